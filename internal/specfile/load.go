@@ -1,0 +1,102 @@
+// Package specfile reads typed TOML specs: presets, users' files that extend them, and key=value overrides.
+//
+// A spec is a struct whose fields have `toml` tags. A numeric field may also have a `range:"MIN,MAX"` tag.
+package specfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/warpline/warpline/internal/textfile"
+)
+
+const (
+	extension    = ".toml"
+	maxFileBytes = 1 << 20
+)
+
+// Names lists the presets: the TOML files at the root of presets, without their extension.
+func Names(presets fs.FS) []string {
+	names, _ := fs.Glob(presets, "*"+extension) // fails only for a malformed pattern
+	for i, name := range names {
+		names[i] = strings.TrimSuffix(name, extension)
+	}
+	return names
+}
+
+// Load reads a preset by name, or a file by path, over spec. A document whose `extends` key names another preset or
+// file is laid over that one, so T needs a string field with that key.
+func Load[T any](spec *T, presets fs.FS, nameOrPath string) error {
+	return load(spec, presets, nameOrPath, nil)
+}
+
+func load[T any](spec *T, presets fs.FS, source string, extenders []string) error {
+	if slices.Contains(extenders, source) {
+		return fmt.Errorf("%s extends itself", source)
+	}
+	text, err := read(presets, source)
+	if err != nil {
+		return err
+	}
+	var head struct{ Extends string }
+	if err := toml.Unmarshal(text, &head); err != nil {
+		return locate[T](source, err)
+	}
+	if base := head.Extends; base != "" {
+		if isPath(base) && !filepath.IsAbs(base) {
+			base = filepath.Join(filepath.Dir(source), base)
+		}
+		if err := load(spec, presets, base, append(extenders, source)); err != nil {
+			return fmt.Errorf("%s: extends: %w", source, err)
+		}
+	}
+	return Decode(spec, source, text)
+}
+
+func isPath(source string) bool {
+	return strings.EqualFold(filepath.Ext(source), extension) || strings.ContainsAny(source, `/\`)
+}
+
+func read(presets fs.FS, source string) ([]byte, error) {
+	if isPath(source) {
+		return textfile.Read(source, maxFileBytes)
+	}
+	text, err := fs.ReadFile(presets, strings.ToLower(source)+extension)
+	if err != nil {
+		return nil, fmt.Errorf("no preset is named %q: choose from %s, or give a %s file",
+			source, strings.Join(Names(presets), ", "), extension)
+	}
+	return text, nil
+}
+
+// Decode lays one document over spec. Errors name the source, the line and the key.
+func Decode[T any](spec *T, source string, text []byte) error {
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(spec); err != nil {
+		return locate[T](source, err)
+	}
+	return nil
+}
+
+func locate[T any](source string, err error) error {
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		first := unknown.Errors[0]
+		line, _ := first.Position()
+		return fmt.Errorf("%s:%d: %w", source, line, unknownKey[T](strings.Join(first.Key(), ".")))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		key, cause := strings.Join(bad.Key(), "."), strings.TrimPrefix(bad.Error(), "toml: ")
+		if f, ok := find(new(T), key); ok && strings.HasPrefix(cause, "cannot decode") {
+			cause = key + " must be " + f.expected()
+		}
+		return fmt.Errorf("%s:%d: %s", source, line, cause)
+	}
+	return fmt.Errorf("%s: %w", source, err)
+}
