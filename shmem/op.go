@@ -1,0 +1,371 @@
+package shmem
+
+import (
+	"slices"
+
+	"github.com/warpline/warpline/clock"
+	"github.com/warpline/warpline/fabric"
+)
+
+type opKind uint8
+
+const (
+	putOp opKind = iota
+	atomicOp
+	getOp
+	fetchOp
+	switchOp
+)
+
+// stage is what an operation does when it next fires.
+type stage uint8
+
+const (
+	joinProxy stage = iota
+	leave
+	arrive
+	becomeVisible
+	sendSignal
+	reply
+	comeBack
+)
+
+// op is an operation in flight, and its own event at each stage.
+type op struct {
+	transfer fabric.Transfer
+	ctx      *Context
+	path     *path
+	target   int
+	issued   clock.Time
+
+	kind        opKind
+	stage       stage
+	blocking    bool
+	copied      bool // the payload is a copy, so the source is free
+	plain       bool // a word is read or written, but not atomically
+	signalLater bool // the signal leaves once the data is acknowledged
+	behind      bool // on an ordered path, an earlier operation has yet to arrive
+	held        bool // it arrived while behind
+
+	remote, local, word Buffer
+	share, wordShare    *share // of remote and of word
+	payload             []byte // of local
+	atomic              Atomic // whose operand, once applied, is the old value
+	follower            *op
+	extra               *opExtra
+	trace               *opTrace
+}
+
+// opExtra is what few operations need.
+type opExtra struct {
+	got     []byte // by a get
+	group   fabric.Group
+	combine Combiner
+}
+
+const (
+	opsPerSlab = 64
+)
+
+func (c *Context) newOp(kind opKind, target int) *op {
+	w, path := c.pe.w, c.pe.pathTo(target)
+	if len(w.spareOps) == 0 {
+		slab := make([]op, opsPerSlab)
+		for i := range slab {
+			w.spareOps = append(w.spareOps, &slab[i])
+		}
+	}
+	o := w.spareOps[len(w.spareOps)-1]
+	w.spareOps = w.spareOps[:len(w.spareOps)-1]
+	o.ctx, o.path, o.target, o.kind = c, path, target, kind
+	return o
+}
+
+func (o *op) recycle(w *World) {
+	*o = op{}
+	w.spareOps = append(w.spareOps, o)
+}
+
+func (c *Context) issue(o *op, blocking bool) {
+	c.pe.w.checker.issue(o, blocking)
+	c.launch(o, blocking)
+}
+
+func (c *Context) launch(o *op, blocking bool) {
+	pe, p, w := c.pe, o.path, c.pe.w
+	limit := p.QueueDepth
+	if c.options.Window > 0 {
+		limit = min(limit, c.options.Window)
+	}
+	if c.pending >= limit {
+		c.drain(limit - 1)
+	}
+	c.pending++
+	if o.blocking = blocking && !o.copied; o.blocking {
+		pe.awaited++
+	}
+	if o.signalLater && p.ManualProgress {
+		pe.deferred++
+	}
+	if p.Ordered {
+		c.queueInOrder(o)
+	} else {
+		c.unordered = true
+	}
+	o.issued = pe.now
+	pe.now += p.issue
+	if p.proxy > 0 {
+		o.next(joinProxy, pe.now)
+	} else {
+		o.next(leave, pe.now+o.departureDelay(w))
+	}
+	if pe.ahead++; pe.ahead >= maxAhead {
+		pe.catchUp()
+	}
+}
+
+func (c *Context) queueInOrder(o *op) {
+	if c.last == nil {
+		c.last = map[int]*op{}
+	}
+	if before := c.last[o.target]; before != nil {
+		before.follower, o.behind = o, true
+	}
+	c.last[o.target] = o
+}
+
+func (o *op) next(s stage, at clock.Time) {
+	o.stage = s
+	o.ctx.pe.w.clock.At(at, o)
+}
+
+// outboundBytes is the size of the request on the wire.
+func (o *op) outboundBytes() int {
+	switch o.kind {
+	case putOp, switchOp:
+		bytes := o.remote.size + int(float64(o.remote.size)*o.ctx.options.Overhead)
+		if !o.signalLater && !o.ctx.options.Flagged {
+			bytes += o.word.size
+		}
+		return bytes
+	case getOp:
+		return 0
+	}
+	return o.word.size
+}
+
+func (o *op) departureDelay(w *World) clock.Time {
+	p := o.path
+	delay := p.latency + w.jitter()
+	if p == &w.network {
+		delay += o.ctx.options.NetworkDelay
+	}
+	bytes := o.outboundBytes()
+	if bytes > p.InlineBytes {
+		delay += p.SourceRead.Time()
+	}
+	if p.software.Messages && bytes > p.Messages.EagerBytes {
+		delay += p.Messages.Rendezvous.Time()
+	}
+	return delay
+}
+
+// Fire takes the operation one stage further.
+func (o *op) Fire() {
+	pe := o.ctx.pe
+	w := pe.w
+	if w.err != nil {
+		return
+	}
+	now := w.clock.Now()
+	switch o.stage {
+	case joinProxy:
+		pe.process.proxyFree = max(pe.process.proxyFree, now) + o.path.proxy
+		o.next(leave, pe.process.proxyFree+o.departureDelay(w))
+	case leave:
+		o.leave(w, now)
+	case arrive:
+		o.observe(w, now)
+		o.arriveInOrder(w, now)
+	case becomeVisible:
+		o.write(w)
+		o.recycle(w)
+	case sendSignal:
+		o.sendSignal(now)
+	case reply:
+		o.reply(w, now)
+	case comeBack:
+		o.observe(w, now)
+		o.comeBack(w, now)
+	}
+}
+
+func (o *op) leave(w *World, now clock.Time) {
+	t := &o.transfer
+	t.From, t.To, t.Bytes, t.Arrived = o.ctx.pe.Number(), o.target, o.outboundBytes(), o
+	t.Produced, t.Source, t.Target = 0, o.local.Address(), o.word.Address()
+	if o.kind == putOp || o.kind == switchOp {
+		pace := o.path.software.PutRate.Time(o.remote.size)
+		if o.path == &w.node {
+			pace = max(pace, o.ctx.options.StoreRate.Time(o.remote.size))
+		}
+		t.Produced, t.Target = now+pace, o.remote.Address()
+	}
+	if t.Group != nil && t.Group.Reduce {
+		t.Source, t.Target = t.Target, t.Source
+	}
+	o.stage = arrive
+	w.fabric.Send(t)
+}
+
+func (o *op) observe(w *World, now clock.Time) {
+	w.messages++
+	if t := &o.transfer; w.config.Observe != nil {
+		w.config.Observe(Message{t.From, t.To, t.Bytes, o.issued, now})
+	}
+}
+
+// arriveInOrder lets the operation take effect, unless it has overtaken one that it must follow.
+func (o *op) arriveInOrder(w *World, now clock.Time) {
+	for o.held = true; o != nil && o.held && !o.behind; {
+		follower := o.follower
+		if follower != nil {
+			follower.behind = false
+		} else if o.path.Ordered {
+			delete(o.ctx.last, o.target)
+		}
+		o.arrive(w, now)
+		o = follower
+	}
+}
+
+func (o *op) arrive(w *World, now clock.Time) {
+	p := o.path
+	switch o.kind {
+	case getOp:
+		if data := w.payloadOf(o.share, o.remote); data != nil {
+			o.extra = &opExtra{got: slices.Clone(data)}
+		}
+		o.next(reply, now+p.TargetRead.Time()+w.jitter())
+	case fetchOp:
+		serve := p.Atomic
+		if o.atomic.code == atomicFetch && (o.plain || !p.FetchByAdd) {
+			serve = p.TargetRead
+		}
+		o.update(w, o.target, o.wordShare)
+		o.next(reply, now+serve.Time()+w.jitter())
+	case switchOp:
+		o.passSwitch(w, now)
+	default:
+		o.arriveWrite(w, now)
+	}
+}
+
+func (o *op) arriveWrite(w *World, now clock.Time) {
+	p := o.path
+	settle := p.Delivery.Time()
+	if o.kind == atomicOp && !o.plain {
+		settle = p.Atomic.Time()
+	}
+	acked := now + o.transfer.Latency()
+	if p.DeliveryComplete {
+		acked += settle
+		o.write(w)
+	} else {
+		late := o.ctx.newOp(o.kind, o.target)
+		*late = *o
+		late.payload = slices.Clone(o.payload)
+		late.next(becomeVisible, now+p.Delivery.Time())
+	}
+	o.release(acked)
+	if o.signalLater {
+		o.next(sendSignal, acked)
+		return
+	}
+	o.ctx.complete(acked)
+	o.recycle(w)
+}
+
+// write changes the target's memory.
+func (o *op) write(w *World) {
+	if o.kind == putOp {
+		o.store(w, o.target, o.share)
+	}
+	if !o.word.IsZero() && !o.signalLater {
+		o.update(w, o.target, o.wordShare)
+	}
+}
+
+func (o *op) store(w *World, target int, s *share) {
+	if !w.config.TimingOnly {
+		copy(w.bytesOf(s, o.remote), o.payload)
+		w.changed(&w.processes[target], o.remote)
+	}
+	w.checker.stored(o, target)
+}
+
+func (o *op) update(w *World, target int, s *share) {
+	word := w.wordOf(s, o.word)
+	old := o.atomic.apply(word)
+	w.checker.updated(o, target)
+	if loadWord(word) != old {
+		w.changed(&w.processes[target], o.word)
+	}
+	if o.kind == fetchOp {
+		o.atomic.operand = old
+	}
+}
+
+func (o *op) sendSignal(now clock.Time) {
+	if pe := o.ctx.pe; o.path.ManualProgress {
+		if pe.computing > now {
+			o.next(sendSignal, pe.computing)
+			return
+		}
+		pe.deferred--
+	}
+	o.kind, o.signalLater = atomicOp, false
+	o.next(leave, now+o.ctx.pe.w.jitter())
+}
+
+func (o *op) reply(w *World, now clock.Time) {
+	t := &o.transfer
+	t.From, t.To, t.Bytes, t.Source, t.Target = t.To, t.From, o.word.size, o.word.Address(), o.local.Address()
+	if o.kind == getOp {
+		t.Bytes, t.Source, t.Produced = o.remote.size, o.remote.Address(), now+o.path.software.GetRate.Time(o.remote.size)
+	}
+	o.stage = comeBack
+	w.fabric.Send(t)
+}
+
+func (o *op) comeBack(w *World, now clock.Time) {
+	pe := o.ctx.pe
+	switch {
+	case o.kind == fetchOp && o.local.IsZero():
+		pe.fetched = o.atomic.operand
+	case o.kind == fetchOp:
+		storeWord(o.payload, o.atomic.operand)
+	case o.extra != nil:
+		copy(o.payload, o.extra.got)
+	}
+	if o.payload != nil {
+		w.changed(pe.process, o.local)
+	}
+	o.release(now)
+	o.ctx.retire(now)
+	o.recycle(w)
+}
+
+// release lets the caller of a blocking operation go on at a time.
+func (o *op) release(at clock.Time) {
+	if !o.blocking {
+		return
+	}
+	pe := o.ctx.pe
+	o.blocking = false
+	pe.wait.released = max(pe.wait.released, at)
+	if pe.awaited--; pe.awaited == 0 && pe.wait.awaiting {
+		pe.wait.awaiting = false
+		pe.wake(pe.wait.released)
+	}
+}
