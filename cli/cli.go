@@ -35,6 +35,7 @@ func execute(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetArgs(args)
+	root.AddCommand(newCommCommand(), newSystemsCommand())
 
 	// Whatever cobra rejects before a command starts is a fault of usage.
 	started := false

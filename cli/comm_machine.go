@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warpline/warpline/collective"
+	"github.com/warpline/warpline/fabric"
+	"github.com/warpline/warpline/shmem"
+)
+
+// machineFlags name a system, the software on it and a job's place in it.
+type machineFlags struct {
+	system, library string
+	overrides       []string
+	placement       fabric.Placement
+}
+
+// machine is what machineFlags resolve to.
+type machine struct {
+	System       fabric.Spec        `json:"system"`
+	Placement    fabric.Placement   `json:"placement"`
+	Library      collective.Library `json:"library"`
+	Provider     shmem.Provider     `json:"provider"`
+	NodeProvider shmem.Provider     `json:"node_provider"`
+}
+
+func (f *machineFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.system, "system", "dgx-h100", "a preset from 'warpline systems', or a TOML file")
+	flags.StringVar(&f.library, "library", "", "nccl, nvshmem, ucc, sos, raw, or a TOML file (default: the system's)")
+	flags.StringArrayVar(&f.overrides, "set", nil, "override KEY=VALUE of the system, or after library., provider. or node_provider. of that")
+	flags.IntVar(&f.placement.Ranks, "ranks", 0, "the size of the job (default: one node's worth, and at least 2)")
+	flags.IntVar(&f.placement.PerNode, "ranks-per-node", 0, "ranks on each node (default: one for each processor)")
+	flags.StringVar((*string)(&f.placement.Policy), "placement", string(fabric.Block), "how ranks go to nodes: block, cyclic, spread or random")
+	flags.Uint64Var(&f.placement.Seed, "seed", 1, "for whatever is random")
+}
+
+func (f *machineFlags) load() (m machine, err error) {
+	var system, library, provider, nodeProvider []string
+	for _, assignment := range f.overrides {
+		switch part, rest, _ := strings.Cut(strings.TrimSpace(assignment), "."); part {
+		case "library":
+			library = append(library, rest)
+		case "provider":
+			provider = append(provider, rest)
+		case "node_provider":
+			nodeProvider = append(nodeProvider, rest)
+		default:
+			system = append(system, assignment)
+		}
+	}
+	if m.System, err = fabric.Load(f.system, system...); err != nil {
+		return m, err
+	}
+	if m.Library, err = collective.LoadLibrary(cmp.Or(f.library, m.System.Library, "raw"), library...); err != nil {
+		return m, fmt.Errorf("library: %w", err)
+	}
+	if m.Provider, err = shmem.LoadProvider(m.System.NIC.Provider, provider...); err != nil {
+		return m, fmt.Errorf("nic.provider: %w", err)
+	}
+	if m.NodeProvider, err = shmem.LoadProvider(m.System.Node.Provider, nodeProvider...); err != nil {
+		return m, fmt.Errorf("node.provider: %w", err)
+	}
+	m.Placement = f.placement
+	m.Placement.PerNode = cmp.Or(m.Placement.PerNode, m.System.Node.Processors)
+	m.Placement.Ranks = cmp.Or(m.Placement.Ranks, max(2, m.Placement.PerNode))
+	return m, nil
+}
