@@ -8,6 +8,14 @@ import (
 // A Handler is what happens at an event. A long-lived object that implements it is scheduled without allocation.
 type Handler interface{ Fire() }
 
+// A Warmer is a [Handler] that can fetch what it will need into the host's cache. A large simulation spends most of its
+// time waiting for memory, one miss after another; the clock has a batch of coming events wait side by side instead.
+type Warmer interface {
+	// Warm reads memory and changes nothing. The first pass reads the handler itself, the second what that points to.
+	// The result only keeps the reads from being optimised away.
+	Warm(second bool) int
+}
+
 // Func makes a function a [Handler].
 type Func func()
 
@@ -40,7 +48,9 @@ type Clock struct {
 	origin   Time // the time of the events in due, which the buckets are relative to
 	pending  int
 	due      []event
-	fired    int // how many of due are done
+	fired    int  // how many of due are done
+	warmed   Time // events up to this have been offered a [Warmer] call
+	sink     int
 	occupied [levels]uint64
 	buckets  [levels][digits]bucket
 }
@@ -112,13 +122,36 @@ func (c *Clock) Step() bool {
 		for _, e := range b.events {
 			c.file(e)
 		}
+		if c.origin > c.warmed && len(b.events) <= maxBatch && c.pending > minPendingToWarm {
+			c.warm(b.events)
+			c.warmed = c.origin | (1<<(level*digitBits) - 1)
+		}
 		b.events = b.events[:0]
+	}
+	if c.fired%dueBatch == 0 && c.origin > c.warmed && c.pending > minPendingToWarm {
+		c.warm(c.due[c.fired:min(len(c.due), c.fired+dueBatch)])
 	}
 	h := c.due[c.fired].handler
 	c.fired++
 	c.pending--
 	h.Fire()
 	return true
+}
+
+const (
+	minPendingToWarm = 256 // fewer events stay in the cache anyway
+	maxBatch         = 512
+	dueBatch         = 32
+)
+
+func (c *Clock) warm(batch []event) {
+	for _, second := range [...]bool{false, true} {
+		for _, e := range batch {
+			if w, ok := e.handler.(Warmer); ok {
+				c.sink += w.Warm(second)
+			}
+		}
+	}
 }
 
 // AdvanceTo fires every event up to and including a time, and leaves the clock there.

@@ -33,6 +33,7 @@ type algorithm struct {
 	ready func(*run) error // that this member's buffers suit it
 
 	ring      bool // a channel's share is cut into a chunk for each rank
+	paired    bool // each peer has channels of its own
 	quadratic bool // its messages grow with the square of the team
 	inSwitch  bool
 	racy      bool
@@ -42,7 +43,7 @@ var alltoalls = []algorithm{
 	{name: "onesided", run: countedAlltoall, ready: counterReady, quadratic: true},
 	{name: "onesided-put", run: windowedPutAlltoall, ready: dstExposed, quadratic: true},
 	{name: "onesided-get", run: windowedGetAlltoall, ready: srcExposed, quadratic: true},
-	{name: "pairwise", run: pairwiseAlltoall, quadratic: true},
+	{name: "pairwise", run: pairwiseAlltoall, paired: true, quadratic: true},
 	{name: "bruck", run: bruckAlltoall, quadratic: true},
 	{name: "onesided-unfenced", run: unfencedAlltoall, ready: unfencedReady, quadratic: true, racy: true},
 }

@@ -9,6 +9,7 @@ import (
 // pairwiseAlltoall sends to the rank i ahead and receives from the one i behind, for a window of distances at a time.
 func pairwiseAlltoall(r *run) {
 	r.reserve(r.size, r.ranks)
+	r.pe.Compute(r.cycles(r.library.ListCycles))
 	t := r.Traffic
 	slotOf := func(from, to int) (slot, int) {
 		offset, bytes := t.place(t.received, to, from)
@@ -17,6 +18,7 @@ func pairwiseAlltoall(r *run) {
 	r.inOneLane(func(l *lane) {
 		for first := 0; first < r.ranks; first += r.library.Window {
 			end := min(first+r.library.Window, r.ranks)
+			r.pe.Compute(r.cycles((end - max(1, first)) * r.library.PeerCycles))
 			for i := max(1, first); i < end; i++ {
 				to := wrap(r.rank+i, r.ranks)
 				s, _ := slotOf(r.rank, to)

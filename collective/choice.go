@@ -29,6 +29,7 @@ type Choice struct {
 	Base        clock.Micros `toml:"base_us" json:"base_us,omitempty" range:"0,1e6"`
 	NodeStep    clock.Micros `toml:"node_step_us" json:"node_step_us,omitempty" range:"0,1e6"`
 	NetworkStep clock.Micros `toml:"network_step_us" json:"network_step_us,omitempty" range:"0,1e6"`
+	ProxyStep   clock.Micros `toml:"proxy_step_us" json:"proxy_step_us,omitempty" range:"0,1e6"` // the least NodeStep across nodes
 	Efficiency  float64      `toml:"efficiency" json:"efficiency,omitempty" range:"0,1"`
 }
 
@@ -96,7 +97,11 @@ func (r *run) adopt(c *Choice) {
 	if r.algorithm.ring {
 		share = max(share, r.protocol.ChannelBytesPerRank*r.ranks)
 	}
-	r.channels = min(max(1, r.size/share), r.mostChannels())
+	r.channels = max(1, r.size/share)
+	if r.algorithm.paired {
+		r.channels = max(1, min(r.ranks-1, r.library.Window)) * max(1, r.size/r.ranks/max(1, r.library.PairChannelBytes))
+	}
+	r.channels = min(r.channels, r.mostChannels())
 }
 
 func (r *run) mostChannels() int {
@@ -112,7 +117,7 @@ func (r *run) applies(c *Choice) bool {
 		return false
 	}
 	r.adopt(c)
-	if r.protocol.NeedsOrder && r.network != nil && !r.network.Ordered {
+	if r.protocol.NeedsOrder && r.network != nil && (!r.network.Ordered || r.machine.PCIe.ThroughCPU) {
 		return false
 	}
 	return !r.algorithm.inSwitch || switchReduces(r) == nil
@@ -134,14 +139,11 @@ func (r *run) estimate(c *Choice) clock.Time {
 	if channels := r.copyRate(float64(r.mostChannels())); channels > 0 {
 		rate = min(rate, channels)
 	}
-	networkStep := c.NetworkStep
-	if r.network != nil && r.library.Network.Messages {
-		networkStep += r.network.Messages.Advertised
-		if !r.protocol.Flagged { // it pays again to flush what it has received
-			networkStep += r.network.Messages.Advertised
-		}
+	nodeStep := c.NodeStep
+	if r.layout.Nodes() > 1 {
+		nodeStep = max(nodeStep, c.ProxyStep)
 	}
-	latency := c.Base + clock.Micros(s.nodeSteps)*c.NodeStep + clock.Micros(s.networkSteps)*networkStep
+	latency := c.Base + clock.Micros(s.nodeSteps)*nodeStep + clock.Micros(s.networkSteps)*c.NetworkStep
 	return latency.Time() + rate.Time(int(s.passes*float64(r.size)))
 }
 

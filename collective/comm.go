@@ -82,6 +82,7 @@ type run struct {
 	protocol     *Protocol
 	protocolName string
 	channels     int
+	stripes      int
 	stage        stage
 }
 

@@ -37,7 +37,13 @@ func (r *run) inLanes(threads, lanes, window int, body func(i int, l *lane)) {
 			run: r, thread: thread, step: r.cycles(p.StepCycles),
 			rate: r.copyRate(channels), networkRate: p.NetworkRate * clock.GBps(channels),
 		}
-		options := shmem.ContextOptions{Window: window, Staged: p.Staged, Flagged: p.Flagged, Overhead: p.Overhead, NetworkDelay: p.NetworkStep.Time()}
+		options := shmem.ContextOptions{
+			Window: window, Staged: p.Staged, Flagged: p.Flagged, Overhead: p.Overhead,
+			Stripes: r.stripes, NetworkDelay: p.NetworkStep.Time(),
+		}
+		if !r.algorithm.paired {
+			options.Pieces = int(channels) / max(1, r.stripes)
+		}
 		if p.Staged {
 			options.StoreRate = l.rate
 		}

@@ -25,6 +25,11 @@ type Library struct {
 	ChannelsPerNIC int `toml:"channels_per_nic" json:"channels_per_nic" range:"1,256"` // across nodes
 	// Window is how many peers a pairwise or windowed alltoall serves at once.
 	Window int `toml:"window" json:"window" range:"1,1e6"`
+	// A pairwise alltoall pays for its list of sends and receives, and for each peer on it.
+	// It gives a peer a further channel for each PairChannelBytes.
+	ListCycles       int `toml:"list_cycles" json:"list_cycles" range:"0,1e9"`
+	PeerCycles       int `toml:"peer_cycles" json:"peer_cycles" range:"0,1e9"`
+	PairChannelBytes int `toml:"pair_channel_bytes" json:"pair_channel_bytes" range:"0,1e12"`
 	// WindowPercent, unless 0, sizes the windowed alltoall's window by UCC's rule for this share of the bandwidth.
 	WindowPercent float64 `toml:"window_percent" json:"window_percent" range:"0,100"`
 

@@ -7,10 +7,13 @@ import "github.com/warpline/warpline/fabric"
 // meshOrders are all the rings through four processors. No fewer use each of their twelve links equally.
 var meshOrders = [][4]int{{0, 1, 2, 3}, {0, 3, 2, 1}, {0, 1, 3, 2}, {0, 2, 3, 1}, {0, 2, 1, 3}, {0, 3, 1, 2}}
 
-// routes counts the different routes that the channels of this call take.
+// routes counts the routes that this call simulates. On a regular team the routes through the NICs are turns of each
+// other round the node, so the first stands for all and its puts are striped.
 func (r *run) routes() int {
 	routes := 1
 	switch mesh := r.machine.Node.Wiring == fabric.Direct; {
+	case r.layout.Nodes() > 1 && r.layout.Regular:
+		r.stripes = min(r.nics(), r.channels)
 	case r.layout.Nodes() > 1:
 		routes = r.nics()
 	case mesh && r.ranks == len(meshOrders[0]):

@@ -87,7 +87,7 @@ func treeAllreduce(r *run) {
 	routes := r.routes()
 	trees := routes
 	if r.layout.Nodes() > 1 {
-		trees = min(2*routes, r.channels)
+		trees = min(2*routes, r.channels/max(1, r.stripes))
 	}
 	src, dst := r.cut(r.Src, trees), r.cut(r.Dst, trees)
 	chunks := r.chunks(src.largest(), trees, r.layout.Widest-1+bits.Len(uint(r.layout.Nodes()-1)))

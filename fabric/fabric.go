@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/warpline/warpline/clock"
 )
@@ -15,8 +16,8 @@ type Fabric struct {
 	clock     *clock.Clock
 	endpoints []endpoint
 	nics      []nic
-	pairs     []port // direct wiring: by rank, then by the target's slot
 	network   network
+	route     route  // of the segment in hand
 	switched  []link // the network's
 
 	nvlink, pcie, cable wire
@@ -28,9 +29,22 @@ type Fabric struct {
 // endpoint is a rank's processor.
 type endpoint struct {
 	seat
-	nic                      *nic
-	self, nvlinkOut, pcieOut port
-	nvlinkIn, pcieIn         link
+	nic           *nic
+	mates         []*endpoint // the job's ranks on its node, by slot
+	direct        []port      // to each of them
+	self, pcieOut port
+	pcieIn        link
+	nvlinkOut     port
+	nvlinkIn      port // where its requests for reductions wait
+}
+
+// around is the rank i n-ths of the way round the node from this one.
+func (e *endpoint) around(i, n int) *endpoint {
+	slot := e.slot + int(uint32(i*len(e.mates))/uint32(n))
+	if slot >= len(e.mates) {
+		slot -= len(e.mates)
+	}
+	return e.mates[slot]
 }
 
 type nic struct {
@@ -50,7 +64,7 @@ func New(c *clock.Clock, spec Spec, placement Placement) (*Fabric, error) {
 	}
 	f := &Fabric{
 		spec: spec, clock: c, endpoints: make([]endpoint, len(seats)),
-		nvlink: newWire(spec.Node.LinkSpec), pcie: newWire(spec.PCIe), cable: newWire(spec.NIC.LinkSpec),
+		nvlink: newWire(spec.Node.LinkSpec), pcie: newWire(spec.PCIe.LinkSpec), cable: newWire(spec.NIC.LinkSpec),
 		switchLatency: spec.Network.SwitchLatency.Time(),
 		messageGap:    clock.Micros(1 / spec.NIC.MessageRate).Time(),
 		buffer:        spec.NIC.Rate.Time(spec.Network.BufferBytes),
@@ -60,16 +74,20 @@ func New(c *clock.Clock, spec Spec, placement Placement) (*Fabric, error) {
 		nodes = max(nodes, s.jobNode+1)
 	}
 	f.nics = make([]nic, nodes*spec.Node.NICs)
+	mates := make([][]*endpoint, nodes)
 	for rank, s := range seats {
+		mates[s.jobNode] = append(mates[s.jobNode], &f.endpoints[rank])
 		position := spec.nicOfSlot(s.slot)
 		n := &f.nics[s.jobNode*spec.Node.NICs+position]
 		*n = nic{out: port{fabric: f}, attachment: attach(&spec, s.node, position)}
-		f.endpoints[rank] = endpoint{seat: s, nic: n, self: port{fabric: f}, nvlinkOut: port{fabric: f}, pcieOut: port{fabric: f}}
+		idle := port{fabric: f}
+		f.endpoints[rank] = endpoint{seat: s, nic: n, self: idle, pcieOut: idle, nvlinkOut: idle, nvlinkIn: idle}
 	}
-	if spec.Node.Wiring == Direct {
-		f.pairs = make([]port, len(seats)*spec.Node.Processors)
-		for i := range f.pairs {
-			f.pairs[i].fabric = f
+	for rank := range f.endpoints {
+		e := &f.endpoints[rank]
+		e.mates = mates[e.jobNode]
+		if spec.Node.Wiring == Direct {
+			e.direct = slices.Repeat([]port{{fabric: f}}, len(e.mates))
 		}
 	}
 	f.network = newNetwork(&f.spec)
@@ -90,3 +108,6 @@ func (f *Fabric) Ranks() int { return len(f.endpoints) }
 
 // Node is the node that holds a rank.
 func (f *Fabric) Node(rank int) int { return f.endpoints[rank].node }
+
+// NodeRanks counts the job's ranks on the node that holds a rank.
+func (f *Fabric) NodeRanks(rank int) int { return len(f.endpoints[rank].mates) }

@@ -43,32 +43,63 @@ func (w *wire) firstPacket(bytes int) clock.Time { return w.work(min(bytes, w.pa
 // port is where transfers wait their turn to enter a link.
 type port struct {
 	link
-	fabric     *Fabric
-	head, tail *Transfer
-	open       clock.Time // when it may send again
+	fabric *Fabric
+	// Signals, atomics and requests go between the segments of longer transfers, as packets would.
+	short, long queue
+	open        clock.Time // when it may send again
 }
 
+const shortBytes = 16
+
+type queue struct{ head, tail *Transfer }
+
+func (p *port) idle() bool { return p.short.head == nil && p.long.head == nil }
+
 func (p *port) enqueue(t *Transfer) {
-	if p.head != nil {
-		p.tail.next, p.tail = t, t
-		return
+	q, wasIdle := &p.long, p.idle()
+	if t.Bytes <= shortBytes {
+		q = &p.short
 	}
-	p.head, p.tail = t, t
-	if c := p.fabric.clock; p.open > c.Now() {
-		c.At(p.open, p)
+	if q.head == nil {
+		q.head = t
 	} else {
+		q.tail.next = t
+	}
+	q.tail = t
+	switch c := p.fabric.clock; {
+	case !wasIdle:
+	case p.open > c.Now():
+		c.At(p.open, p)
+	default:
 		p.Fire()
 	}
 }
 
+func (p *port) first() *queue {
+	if p.short.head != nil {
+		return &p.short
+	}
+	return &p.long
+}
+
 // Fire sends the next segment of the first transfer.
 func (p *port) Fire() {
-	t := p.head
+	q := p.first()
+	t := q.head
 	p.open = p.fabric.sendSegment(t, p)
 	if t.sent == t.Bytes {
-		p.head, t.next = t.next, nil
+		q.head, t.next = t.next, nil
 	}
-	if p.head != nil {
+	if !p.idle() {
 		p.fabric.clock.At(p.open, p)
 	}
+}
+
+// Warm implements [clock.Warmer].
+func (p *port) Warm(second bool) int {
+	t := p.first().head
+	if !second {
+		return int(p.free + p.open)
+	}
+	return t.From + t.sent
 }

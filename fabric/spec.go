@@ -22,7 +22,7 @@ type Spec struct {
 	Library     string        `toml:"library" json:"library"` // the collective library that the site uses
 	Processor   ProcessorSpec `toml:"processor" json:"processor"`
 	Node        NodeSpec      `toml:"node" json:"node"`
-	PCIe        LinkSpec      `toml:"pcie" json:"pcie"` // from each processor to the NICs
+	PCIe        PCIeSpec      `toml:"pcie" json:"pcie"` // from each processor to the NICs
 	NIC         NICSpec       `toml:"nic" json:"nic"`
 	Network     NetworkSpec   `toml:"network" json:"network"`
 }
@@ -47,6 +47,13 @@ type LinkSpec struct {
 // PayloadRate is what a stream of full packets carries.
 func (l LinkSpec) PayloadRate() clock.GBps {
 	return l.Rate * clock.GBps(l.PacketBytes) / clock.GBps(l.PacketBytes+l.HeaderBytes)
+}
+
+// PCIeSpec is the link from a processor to its NIC.
+type PCIeSpec struct {
+	LinkSpec
+	// ThroughCPU is set if the path crosses a CPU, which may reorder writes, and not just a PCIe switch.
+	ThroughCPU bool `toml:"through_cpu" json:"through_cpu"`
 }
 
 // Wiring is how the processors of a node reach each other.

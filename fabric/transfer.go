@@ -18,6 +18,9 @@ type Transfer struct {
 	Produced clock.Time
 	// Source and Target are addresses for the [Memory] hook.
 	Source, Target uint64
+	// Stripes above 1 make this stand for that many equal transfers in step, between ranks that are evenly spaced round
+	// the same two nodes. A symmetric algorithm that keeps all of a node's NICs busy then needs to run only once.
+	Stripes int
 	// Group, if set, makes this an operation of the node's switch on a group of ranks.
 	Group *Group
 	// Arrived fires when the last byte is at the target.
@@ -45,17 +48,27 @@ func (f *Fabric) Send(t *Transfer) {
 	t.sent, t.arrival = 0, 0
 	from, to := &f.endpoints[t.From], &f.endpoints[t.To]
 	switch {
-	case from.node != to.node:
-		from.nic.out.enqueue(t)
-	case from == to && t.Group == nil:
-		from.self.enqueue(t)
-	case f.spec.Node.Wiring == Switched:
-		from.nvlinkOut.enqueue(t)
-	case f.spec.Node.Wiring == Direct:
-		f.pairs[t.From*f.spec.Node.Processors+to.slot].enqueue(t)
+	case t.Group == nil:
+		f.portOf(from, to).enqueue(t)
+	case t.Group.Reduce:
+		from.nvlinkIn.enqueue(t)
 	default:
-		from.pcieOut.enqueue(t)
+		from.nvlinkOut.enqueue(t)
 	}
+}
+
+func (f *Fabric) portOf(from, to *endpoint) *port {
+	switch {
+	case from.node != to.node:
+		return &from.nic.out
+	case from == to:
+		return &from.self
+	case f.spec.Node.Wiring == Switched:
+		return &from.nvlinkOut
+	case f.spec.Node.Wiring == Direct:
+		return &from.direct[to.slot]
+	}
+	return &from.pcieOut
 }
 
 // passage is the way of one segment through its links. They all take it at once, as a cut-through network does,
@@ -69,15 +82,25 @@ type passage struct {
 
 // sendSegment returns when the port may send another.
 func (f *Fabric) sendSegment(t *Transfer, p *port) clock.Time {
-	bytes := min(t.Bytes-t.sent, max(minSegmentBytes, ceilDiv(t.Bytes, maxSegments)))
+	stripes := max(1, t.Stripes)
+	bytes := t.Bytes - t.sent
+	if bytes > minSegmentBytes {
+		bytes = min(bytes, max(minSegmentBytes*stripes, ceilDiv(t.Bytes, maxSegments)))
+	}
+	from, to := &f.endpoints[t.From], &f.endpoints[t.To]
 	var way passage
-	switch from, to := &f.endpoints[t.From], &f.endpoints[t.To]; {
-	case from.node != to.node:
-		way = f.crossNetwork(from, to, bytes)
+	switch {
 	case t.Group != nil:
 		way = f.crossSwitch(from, t.Group, bytes)
+	case stripes == 1:
+		way = f.cross(from, to, bytes)
 	default:
-		way = f.crossNode(p, from, to, bytes)
+		for i := range stripes {
+			stripe := f.cross(from.around(i, stripes), to.around(i, stripes), ceilDiv(bytes, stripes))
+			if stripe.through+stripe.latency >= way.through+way.latency {
+				way = stripe
+			}
+		}
 	}
 	t.latency = way.latency
 	t.arrival = max(t.arrival, max(way.through, t.Produced)+way.latency+way.stored)
@@ -91,8 +114,11 @@ func (f *Fabric) sendSegment(t *Transfer, p *port) clock.Time {
 	return max(p.free, way.through-max(f.buffer, queuedSegments*way.work))
 }
 
-func (f *Fabric) crossNode(p *port, from, to *endpoint, bytes int) passage {
-	now := f.clock.Now()
+func (f *Fabric) cross(from, to *endpoint, bytes int) passage {
+	if from.node != to.node {
+		return f.crossNetwork(from, to, bytes)
+	}
+	now, p := f.clock.Now(), f.portOf(from, to)
 	if from == to {
 		work := f.spec.Processor.Copy.Time(bytes)
 		return passage{work: work, through: p.carry(now, work, bytes)}
@@ -101,7 +127,7 @@ func (f *Fabric) crossNode(p *port, from, to *endpoint, bytes int) passage {
 		work := f.nvlink.work(bytes)
 		return passage{work: work, through: p.carry(now, work, bytes), latency: f.nvlink.latency}
 	}
-	w, in, latency := &f.nvlink, &to.nvlinkIn, f.nvlink.latency
+	w, in, latency := &f.nvlink, &to.nvlinkIn.link, f.nvlink.latency
 	if f.spec.Node.Wiring == OverPCIe {
 		w, in, latency = &f.pcie, &to.pcieIn, 2*f.pcie.latency
 	}
@@ -114,11 +140,11 @@ func (f *Fabric) crossSwitch(asker *endpoint, group *Group, bytes int) passage {
 	way := passage{work: f.spec.Node.SwitchReduce.Time(bytes), latency: f.nvlink.latency}
 	one := &asker.nvlinkOut.link
 	if group.Reduce {
-		one, way.latency = &asker.nvlinkIn, 2*f.nvlink.latency // the request goes out first
+		one, way.latency = &asker.nvlinkIn.link, 2*f.nvlink.latency // the request goes out first
 	}
 	way.through = one.carry(now, way.work, bytes)
 	for _, rank := range group.Ranks {
-		each := &f.endpoints[rank].nvlinkIn
+		each := &f.endpoints[rank].nvlinkIn.link
 		if group.Reduce {
 			each = &f.endpoints[rank].nvlinkOut.link
 		}
@@ -134,8 +160,9 @@ func (f *Fabric) crossNetwork(from, to *endpoint, bytes int) passage {
 	through := max(
 		from.pcieOut.carry(now, onPCIe, bytes), from.nic.out.carry(now, inNIC, bytes),
 		to.nic.in.carry(now, inNIC, bytes), to.pcieIn.carry(now, onPCIe, bytes))
-	var r route
-	f.network.route(&r, &from.nic.attachment, &to.nic.attachment, load{f.switched, now})
+	r := &f.route
+	r.hops = 0
+	f.network.route(r, &from.nic.attachment, &to.nic.attachment, load{f.switched, now})
 	for _, i := range r.links[:r.hops] {
 		through = max(through, f.switched[i].carry(now, onCable, bytes))
 	}

@@ -37,14 +37,11 @@ func (f *Fabric) Busiest(n int) []LinkUse {
 	}
 	for rank := range f.endpoints {
 		e := &f.endpoints[rank]
-		both(&e.nvlinkOut, &e.nvlinkIn, func() string { return fmt.Sprintf("rank %d NVLink", rank) })
+		both(&e.nvlinkOut, &e.nvlinkIn.link, func() string { return fmt.Sprintf("rank %d NVLink", rank) })
 		both(&e.pcieOut, &e.pcieIn, func() string { return fmt.Sprintf("rank %d PCIe", rank) })
-	}
-	for i := range f.pairs {
-		offer(&f.pairs[i].link, func() string {
-			from := &f.endpoints[i/f.spec.Node.Processors]
-			return fmt.Sprintf("node %d NVLink, GPU %d to GPU %d", from.node, from.slot, i%f.spec.Node.Processors)
-		})
+		for slot := range e.direct {
+			offer(&e.direct[slot].link, func() string { return fmt.Sprintf("node %d NVLink, GPU %d to GPU %d", e.node, e.slot, slot) })
+		}
 	}
 	for i := range f.switched {
 		offer(&f.switched[i], func() string { return f.network.linkName(i) })

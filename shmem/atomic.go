@@ -97,6 +97,7 @@ func (c *Context) newAtomic(word Buffer, a Atomic, target int) *op {
 
 func (o *op) setWord(word Buffer, a Atomic, name string) {
 	pe := o.ctx.pe
-	o.word, o.atomic, o.wordShare = word, a, pe.reachRemote(word, o.target, name, o.path)
+	share := pe.reachRemote(word, o.target, name, o.path)
 	pe.requireWord(word, name)
+	o.word, o.atomic, o.memory = word, a, pe.w.wordOf(share, word)
 }

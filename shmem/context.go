@@ -28,13 +28,17 @@ type ContextOptions struct {
 	Overhead float64
 	// StoreRate limits a put inside a node, for a thread that stores the bytes itself.
 	StoreRate clock.GBps
+	// Stripes makes each put stand for that many, as [fabric.Transfer] describes.
+	Stripes int
+	// Pieces makes each put, or each of its stripes, that many messages for a library's proxy.
+	Pieces int
 	// NetworkDelay is added to the latency of each operation that leaves the node.
 	NetworkDelay clock.Time
 }
 
 // NewContext makes a context for this thread.
 func (pe *PE) NewContext(options ContextOptions) *Context {
-	if options.Window < 0 || options.NetworkDelay < 0 || !(options.Overhead >= 0) || !(options.StoreRate >= 0) {
+	if options.Window < 0 || options.Stripes < 0 || options.Pieces < 0 || options.NetworkDelay < 0 || !(options.Overhead >= 0) || !(options.StoreRate >= 0) {
 		pe.misuse("a context's options cannot be negative: %+v", options)
 	}
 	return &Context{pe: pe, options: options}

@@ -48,8 +48,8 @@ func (o *op) passSwitch(w *World, now clock.Time) {
 	for i, target := range x.group.Ranks {
 		switch data := o.remote.shareOf(target); {
 		case !x.group.Reduce:
-			o.store(w, target, data)
-			o.update(w, target, o.word.shareOf(target))
+			o.store(w, target)
+			o.update(w, target, w.wordOf(o.word.shareOf(target), o.word))
 		case i == 0:
 			x.got = slices.Clone(w.payloadOf(data, o.remote))
 		case x.got != nil && w.err == nil:

@@ -1,5 +1,7 @@
 package shmem
 
+import "slices"
+
 // Layout lists a team's ranks node by node, for algorithms that follow the machine's shape.
 // Its nodes are numbered from 0, in the order of their first ranks.
 type Layout struct {
@@ -8,6 +10,8 @@ type Layout struct {
 	Node     []int // by place in Order
 	Position []int // by rank: the place in Order
 	Widest   int   // the most ranks on one node
+	// Regular teams have that many on every node, and no other PE is on those nodes.
+	Regular bool
 }
 
 func newLayout(w *World, members []int) Layout {
@@ -29,6 +33,8 @@ func newLayout(w *World, members []int) Layout {
 		}
 		l.Starts, l.Widest = append(l.Starts, len(l.Order)), max(l.Widest, len(ranks))
 	}
+	l.Regular = l.Widest*len(nodes) == len(members) && slices.IsSorted(members) &&
+		!slices.ContainsFunc(members, func(pe int) bool { return w.fabric.NodeRanks(pe) != l.Widest })
 	return l
 }
 

@@ -32,11 +32,15 @@ const (
 
 // op is an operation in flight, and its own event at each stage.
 type op struct {
+	w        *World
 	transfer fabric.Transfer
 	ctx      *Context
 	path     *path
 	target   int
 	issued   clock.Time
+	proxy    clock.Time // that it takes of the proxy
+	delay    clock.Time // from the proxy to the wire
+	pace     clock.Time // the least time that the source takes to produce the payload
 
 	kind        opKind
 	stage       stage
@@ -47,13 +51,15 @@ type op struct {
 	behind      bool // on an ordered path, an earlier operation has yet to arrive
 	held        bool // it arrived while behind
 
-	remote, local, word Buffer
-	share, wordShare    *share // of remote and of word
-	payload             []byte // of local
-	atomic              Atomic // whose operand, once applied, is the old value
-	follower            *op
-	extra               *opExtra
-	trace               *opTrace
+	word     Buffer
+	memory   []byte // of word
+	atomic   Atomic // whose operand, once fetched, is the old value
+	follower *op
+	trace    *opTrace
+
+	remote, local Buffer
+	payload       []byte // of local
+	extra         *opExtra
 }
 
 // opExtra is what few operations need.
@@ -77,13 +83,21 @@ func (c *Context) newOp(kind opKind, target int) *op {
 	}
 	o := w.spareOps[len(w.spareOps)-1]
 	w.spareOps = w.spareOps[:len(w.spareOps)-1]
-	o.ctx, o.path, o.target, o.kind = c, path, target, kind
+	*o = op{w: w, ctx: c, path: path, target: target, kind: kind}
 	return o
 }
 
-func (o *op) recycle(w *World) {
-	*o = op{}
-	w.spareOps = append(w.spareOps, o)
+func (o *op) recycle(w *World) { w.spareOps = append(w.spareOps, o) }
+
+// Warm implements [clock.Warmer].
+func (o *op) Warm(second bool) int {
+	if !second {
+		return o.transfer.From + int(o.transfer.Latency()) + o.target + len(o.memory) + int(o.atomic.code) + o.remote.size
+	}
+	if o.stage != arrive || o.memory == nil {
+		return 0
+	}
+	return int(o.memory[0]) + o.ctx.pending + o.w.processes[o.target].warm()
 }
 
 func (c *Context) issue(o *op, blocking bool) {
@@ -114,10 +128,11 @@ func (c *Context) launch(o *op, blocking bool) {
 	}
 	o.issued = pe.now
 	pe.now += p.issue
-	if p.proxy > 0 {
+	o.prepareRequest(w)
+	if o.proxy > 0 {
 		o.next(joinProxy, pe.now)
 	} else {
-		o.next(leave, pe.now+o.departureDelay(w))
+		o.next(leave, pe.now+o.delay)
 	}
 	if pe.ahead++; pe.ahead >= maxAhead {
 		pe.catchUp()
@@ -136,54 +151,59 @@ func (c *Context) queueInOrder(o *op) {
 
 func (o *op) next(s stage, at clock.Time) {
 	o.stage = s
-	o.ctx.pe.w.clock.At(at, o)
+	o.w.clock.At(at, o)
 }
 
-// outboundBytes is the size of the request on the wire.
-func (o *op) outboundBytes() int {
-	switch o.kind {
-	case putOp, switchOp:
-		bytes := o.remote.size + int(float64(o.remote.size)*o.ctx.options.Overhead)
-		if !o.signalLater && !o.ctx.options.Flagged {
-			bytes += o.word.size
+// prepareRequest works out what goes on the wire, and when.
+func (o *op) prepareRequest(w *World) {
+	p, options, t := o.path, &o.ctx.options, &o.transfer
+	t.From, t.To, t.Arrived = o.ctx.pe.Number(), o.target, o
+	t.Bytes, t.Source, t.Target = o.word.size, o.local.Address(), o.word.Address()
+	if o.kind == putOp || o.kind == switchOp {
+		size := o.remote.size
+		if o.signalLater || options.Flagged {
+			t.Bytes = 0
 		}
-		return bytes
-	case getOp:
-		return 0
+		t.Bytes += size + int(float64(size)*options.Overhead)
+		t.Stripes, t.Target, o.pace = options.Stripes, o.remote.Address(), p.software.PutRate.Time(size)
+		if p == &w.node {
+			o.pace = max(o.pace, options.StoreRate.Time(size))
+		}
 	}
-	return o.word.size
-}
-
-func (o *op) departureDelay(w *World) clock.Time {
-	p := o.path
-	delay := p.latency + w.jitter()
+	if t.Group != nil && t.Group.Reduce {
+		t.Source, t.Target = t.Target, t.Source
+	}
+	o.delay = p.latency + w.jitter()
 	if p == &w.network {
-		delay += o.ctx.options.NetworkDelay
+		o.delay += options.NetworkDelay
 	}
-	bytes := o.outboundBytes()
-	if bytes > p.InlineBytes {
-		delay += p.SourceRead.Time()
+	pieces := max(1, options.Pieces)
+	messages := max(1, t.Stripes) * pieces
+	if t.Bytes > p.InlineBytes*messages {
+		o.delay += p.SourceRead.Time()
 	}
-	if p.software.Messages && bytes > p.Messages.EagerBytes {
-		delay += p.Messages.Rendezvous.Time()
+	o.proxy = p.proxy
+	if p.software.Messages && t.Bytes > p.Messages.EagerBytes*messages {
+		o.proxy += p.Messages.Rendezvous.Time()
 	}
-	return delay
+	o.proxy *= clock.Time(pieces)
 }
 
 // Fire takes the operation one stage further.
 func (o *op) Fire() {
-	pe := o.ctx.pe
-	w := pe.w
+	w := o.w
 	if w.err != nil {
 		return
 	}
 	now := w.clock.Now()
 	switch o.stage {
 	case joinProxy:
-		pe.process.proxyFree = max(pe.process.proxyFree, now) + o.path.proxy
-		o.next(leave, pe.process.proxyFree+o.departureDelay(w))
+		proxy := &w.processes[o.transfer.From].proxyFree
+		*proxy = max(*proxy, now) + o.proxy
+		o.next(leave, *proxy+o.delay)
 	case leave:
-		o.leave(w, now)
+		o.stage, o.transfer.Produced = arrive, now+o.pace
+		w.fabric.Send(&o.transfer)
 	case arrive:
 		o.observe(w, now)
 		o.arriveInOrder(w, now)
@@ -198,24 +218,6 @@ func (o *op) Fire() {
 		o.observe(w, now)
 		o.comeBack(w, now)
 	}
-}
-
-func (o *op) leave(w *World, now clock.Time) {
-	t := &o.transfer
-	t.From, t.To, t.Bytes, t.Arrived = o.ctx.pe.Number(), o.target, o.outboundBytes(), o
-	t.Produced, t.Source, t.Target = 0, o.local.Address(), o.word.Address()
-	if o.kind == putOp || o.kind == switchOp {
-		pace := o.path.software.PutRate.Time(o.remote.size)
-		if o.path == &w.node {
-			pace = max(pace, o.ctx.options.StoreRate.Time(o.remote.size))
-		}
-		t.Produced, t.Target = now+pace, o.remote.Address()
-	}
-	if t.Group != nil && t.Group.Reduce {
-		t.Source, t.Target = t.Target, t.Source
-	}
-	o.stage = arrive
-	w.fabric.Send(t)
 }
 
 func (o *op) observe(w *World, now clock.Time) {
@@ -243,7 +245,7 @@ func (o *op) arrive(w *World, now clock.Time) {
 	p := o.path
 	switch o.kind {
 	case getOp:
-		if data := w.payloadOf(o.share, o.remote); data != nil {
+		if data := w.payloadOf(o.remote.shareOf(o.target), o.remote); data != nil {
 			o.extra = &opExtra{got: slices.Clone(data)}
 		}
 		o.next(reply, now+p.TargetRead.Time()+w.jitter())
@@ -252,7 +254,7 @@ func (o *op) arrive(w *World, now clock.Time) {
 		if o.atomic.code == atomicFetch && (o.plain || !p.FetchByAdd) {
 			serve = p.TargetRead
 		}
-		o.update(w, o.target, o.wordShare)
+		o.update(w, o.target, o.memory)
 		o.next(reply, now+serve.Time()+w.jitter())
 	case switchOp:
 		o.passSwitch(w, now)
@@ -289,23 +291,22 @@ func (o *op) arriveWrite(w *World, now clock.Time) {
 // write changes the target's memory.
 func (o *op) write(w *World) {
 	if o.kind == putOp {
-		o.store(w, o.target, o.share)
+		o.store(w, o.target)
 	}
 	if !o.word.IsZero() && !o.signalLater {
-		o.update(w, o.target, o.wordShare)
+		o.update(w, o.target, o.memory)
 	}
 }
 
-func (o *op) store(w *World, target int, s *share) {
+func (o *op) store(w *World, target int) {
 	if !w.config.TimingOnly {
-		copy(w.bytesOf(s, o.remote), o.payload)
+		copy(w.bytesOf(o.remote.shareOf(target), o.remote), o.payload)
 		w.changed(&w.processes[target], o.remote)
 	}
 	w.checker.stored(o, target)
 }
 
-func (o *op) update(w *World, target int, s *share) {
-	word := w.wordOf(s, o.word)
+func (o *op) update(w *World, target int, word []byte) {
 	old := o.atomic.apply(word)
 	w.checker.updated(o, target)
 	if loadWord(word) != old {
@@ -324,8 +325,10 @@ func (o *op) sendSignal(now clock.Time) {
 		}
 		pe.deferred--
 	}
-	o.kind, o.signalLater = atomicOp, false
-	o.next(leave, now+o.ctx.pe.w.jitter())
+	t := &o.transfer
+	o.kind, o.signalLater, o.pace = atomicOp, false, 0
+	t.Bytes, t.Stripes, t.Target = o.word.size, 0, o.word.Address()
+	o.next(leave, now+o.w.jitter())
 }
 
 func (o *op) reply(w *World, now clock.Time) {

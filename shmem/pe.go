@@ -116,7 +116,7 @@ type unwind struct{}
 
 func (w *World) startThread(p *process, at clock.Time, body func(*PE)) *PE {
 	pe := &PE{w: w, process: p, now: at, index: len(w.threads), pollEpoch: -1}
-	pe.pe = pe
+	pe.pe, pe.wait.words = pe, pe.wait.one[:0]
 	w.threads = append(w.threads, pe)
 	pe.resume, pe.stop = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
@@ -157,6 +157,17 @@ func (r *resumption) Fire() {
 	if r.w.err == nil {
 		r.resume()
 	}
+}
+
+// Warm implements [clock.Warmer].
+func (r *resumption) Warm(second bool) int {
+	if !second {
+		return int(r.now) + r.index + len(r.wait.words) + len(r.wait.one[0].memory) + r.awaited
+	}
+	if word := r.wait.one[0].memory; word != nil {
+		return int(word[0]) + r.process.node
+	}
+	return 0
 }
 
 func (pe *PE) wake(at clock.Time) { pe.w.clock.At(max(at, pe.now), (*resumption)(pe)) }

@@ -47,9 +47,7 @@ type MessageCosts struct {
 	Gap        clock.Micros `toml:"gap_us" json:"gap_us" range:"0,1e6"` // the sending thread's time for each
 	Latency    clock.Micros `toml:"latency_us" json:"latency_us" range:"0,1e6"`
 	EagerBytes int          `toml:"eager_bytes" json:"eager_bytes" range:"0,1e12"`
-	Rendezvous clock.Micros `toml:"rendezvous_us" json:"rendezvous_us" range:"0,1e6"` // added beyond EagerBytes
-	// Advertised is the latency that the network reports to a library. It sways only the choice of algorithm.
-	Advertised clock.Micros `toml:"advertised_us" json:"advertised_us" range:"0,1e6"`
+	Rendezvous clock.Micros `toml:"rendezvous_us" json:"rendezvous_us" range:"0,1e6"` // of that thread too, beyond EagerBytes
 }
 
 //go:embed providers/*.toml

@@ -105,8 +105,8 @@ func (c *Context) newTransfer(kind opKind, name string, remote, local Buffer, ta
 	pe := c.pe
 	pe.requireSameSize(remote, local, name)
 	o := c.newOp(kind, target)
-	o.remote, o.share = remote, pe.reachRemote(remote, target, name, o.path)
-	o.local, o.payload = local, pe.w.payloadOf(pe.reach(local, pe.Number(), name), local)
+	pe.reachRemote(remote, target, name, o.path)
+	o.remote, o.local, o.payload = remote, local, pe.w.payloadOf(pe.reach(local, pe.Number(), name), local)
 	return o
 }
 

@@ -39,7 +39,8 @@ func (c Comparison) holds(word, value int64) bool {
 
 // condition is what a parked thread waits for.
 type condition struct {
-	words []watchedWord // any of them
+	words []watchedWord  // any of them
+	one   [1]watchedWord // their room, usually
 	cmp   Comparison
 	value int64
 
@@ -65,18 +66,35 @@ func (c *condition) firstMet() int {
 	return -1
 }
 
-// watcher is a waiting thread, with the one word it waits on; or with no buffer if it has several.
+// watcher is a waiting thread, with a copy of what it waits for unless that is several words.
 type watcher struct {
-	word Buffer
-	pe   *PE
+	word  watchedWord
+	cmp   Comparison
+	value int64
+	since clock.Time
+	pe    *PE
+}
+
+func (x *watcher) satisfiedBy(b Buffer) bool {
+	if x.word.IsZero() {
+		return x.pe.wait.firstMet() >= 0
+	}
+	return x.word.Overlaps(b) && x.cmp.holds(loadWord(x.word.memory), x.value)
+}
+
+func (p *process) warm() (sum int) {
+	for i := range p.watchers {
+		sum += p.watchers[i].word.size
+	}
+	return sum
 }
 
 // changed wakes the threads that a write to a PE's memory has satisfied.
 func (w *World) changed(p *process, b Buffer) {
 	w.spin.reset()
 	for i := len(p.watchers) - 1; i >= 0; i-- {
-		if x := &p.watchers[i]; (x.word.region == nil || x.word.Overlaps(b)) && x.pe.wait.firstMet() >= 0 {
-			x.pe.wake(w.clock.Now() + w.poll)
+		if x := &p.watchers[i]; x.satisfiedBy(b) {
+			w.clock.At(max(w.clock.Now()+w.poll, x.since), (*resumption)(x.pe))
 			last := len(p.watchers) - 1
 			p.watchers[i], p.watchers = p.watchers[last], p.watchers[:last]
 		}
@@ -158,9 +176,9 @@ func (pe *PE) block() (index int, value int64) {
 		pe.catchUp() // it may no longer hold by this thread's time
 	}
 	for index = c.firstMet(); index < 0; index = c.firstMet() {
-		x := watcher{pe: pe}
+		x := watcher{cmp: c.cmp, value: c.value, since: pe.now, pe: pe}
 		if len(c.words) == 1 {
-			x.word = c.words[0].Buffer
+			x.word = c.words[0]
 		}
 		pe.process.watchers = append(pe.process.watchers, x)
 		pe.park()
