@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/warpline/warpline/gpu/policy"
 )
 
 // Exit statuses.
@@ -20,14 +22,21 @@ const (
 	exitUsage  = 2
 )
 
-// Main runs the command line of this process and exits.
-func Main() {
+// Main runs the command line of this process and exits. Specs may name the given policies besides the built-in ones.
+func Main(policies ...policy.Policy) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills the process at once
-	os.Exit(execute(ctx, os.Args[1:]))
+	if !standsInForAccelSim(os.Args[0], os.Args[1:]) {
+		os.Exit(execute(ctx, os.Args[1:], policies...))
+	}
+	if err := runAsAccelSim(ctx, os.Args[1:], policies); err != nil {
+		fmt.Fprintln(os.Stderr, "warpline:", err)
+		os.Exit(exitFailed)
+	}
+	os.Exit(0)
 }
 
-func execute(ctx context.Context, args []string) int {
+func execute(ctx context.Context, args []string, policies ...policy.Policy) int {
 	root := &cobra.Command{
 		Use:           "warpline",
 		Short:         "Predict how long work takes on NVIDIA GPUs, and why",
@@ -35,6 +44,7 @@ func execute(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetArgs(args)
+	root.AddCommand(newRunCommand(policies))
 
 	// Whatever cobra rejects before a command starts is a fault of usage.
 	started := false

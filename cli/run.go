@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warpline/warpline/gpu"
+	"github.com/warpline/warpline/gpu/policy"
+	"github.com/warpline/warpline/internal/report"
+	"github.com/warpline/warpline/replay"
+	"github.com/warpline/warpline/trace"
+)
+
+type runFlags struct {
+	gpuFlags
+	json, csv, details bool
+	pcs                int
+	kernels            string
+	warmSkipped        bool
+}
+
+func newRunCommand(policies []policy.Policy) *cobra.Command {
+	f := runFlags{gpuFlags: gpuFlags{policies: policies}}
+	cmd := &cobra.Command{
+		Use:   "run WORKLOAD",
+		Short: "Replay a trace cycle by cycle",
+		Long:  "Replay a trace cycle by cycle, and report each kernel's time and counters.\n\n" + workloadHelp(),
+		Example: `  warpline run example:transpose
+  warpline run traces/ --gpu a100 --set l2.size_kib=20480 --json
+  warpline run traces/kernelslist.g --config gpgpusim.config --config trace.config
+  warpline run traces/ --kernels 5-9,gemm --warm-skipped`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.json, "json", false, "print one JSON object")
+	flags.BoolVar(&f.csv, "csv", false, "print a CSV row for each kernel")
+	flags.BoolVar(&f.details, "details", false, "print each kernel's counters under the table, as is done for a lone kernel")
+	flags.IntVar(&f.pcs, "pcs", 8, "list the `N` instructions of each kernel that stall longest; -1 lists all, by address")
+	flags.StringVar(&f.kernels, "kernels", "", selectionHelp)
+	flags.BoolVar(&f.warmSkipped, "warm-skipped", false, "let the launches that --kernels skips warm L2, untimed")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, workload string) error {
+	started, stderr := time.Now(), cmd.ErrOrStderr()
+	entries, err := loadWorkload(workload)
+	if err != nil {
+		return err
+	}
+	binaryVersion := 0
+	for _, e := range entries {
+		binaryVersion = max(binaryVersion, e.Launch.BinaryVersion)
+	}
+	spec, err := f.spec(gpu.PresetFor(binaryVersion), stderr)
+	if err != nil {
+		return err
+	}
+	commands, options := trace.Commands(entries), replay.Options{WarmSkipped: f.warmSkipped}
+	if options.Select, err = parseSelection(f.kernels, entries); err != nil {
+		return err
+	}
+	if err := f.accelSim.Apply(&options); err != nil {
+		return err
+	}
+	if err := replay.Check(spec, commands, options); err != nil {
+		return err
+	}
+	if f.name == "" && len(f.configs) == 0 {
+		fmt.Fprintf(stderr, "note: using --gpu %s, the preset nearest binary version %d\n", spec.Name, binaryVersion)
+	}
+
+	var mu sync.Mutex // an interrupted simulation may still be running
+	var warnings report.Warnings
+	result, names := report.Run{Workload: workload, GPU: spec.Name, ClockMHz: spec.ClockMHz, Kernels: []report.Kernel{}}, report.Names{}
+	options.OnKernel = func(k replay.Kernel) {
+		mu.Lock()
+		defer mu.Unlock()
+		result.Kernels = append(result.Kernels, report.NewKernel(k, names, f.pcs))
+		warnings.Add(k.KernelResult)
+	}
+	var clearProgress func()
+	options.OnProgress, clearProgress = progress("simulating")
+	var summary replay.Summary
+	err = onDevice(cmd.Context(), spec, f.options(), func(d *gpu.Device) (err error) {
+		summary, err = replay.Run(cmd.Context(), d, commands, options)
+		return err
+	})
+	clearProgress()
+	mu.Lock()
+	defer mu.Unlock()
+	switch {
+	case errors.Is(err, errInterrupted):
+		result.Stopped = "interrupted"
+		err = fmt.Errorf("%w after %d kernel(s)", err, len(result.Kernels))
+	case err != nil:
+		return err
+	case summary.Limited:
+		result.Stopped = "limit"
+		fmt.Fprintln(stderr, "note: a limit in the configuration stopped the run")
+	}
+	for _, line := range warnings.Lines() {
+		fmt.Fprintln(stderr, line)
+	}
+	slices.SortFunc(result.Kernels, func(a, b report.Kernel) int { return a.Number - b.Number })
+	result.Host.Seconds = time.Since(started).Seconds()
+	return errors.Join(f.write(cmd, &result), err)
+}
+
+func (f *runFlags) write(cmd *cobra.Command, result *report.Run) error {
+	switch out := cmd.OutOrStdout(); {
+	case f.json:
+		return writeJSON(out, result)
+	case f.csv:
+		return result.WriteCSV(out)
+	default:
+		return result.WriteText(out, f.details || len(result.Kernels) == 1)
+	}
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/warpline/warpline/gpu"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// interruptGrace is how long an interrupted job gets to stop. It may be deep in reading a large file.
+const interruptGrace = 200 * time.Millisecond
+
+// interruptibly runs a job, but does not wait long for it after Ctrl-C. The process is about to exit then.
+func interruptibly(ctx context.Context, job func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- job() }()
+	select {
+	case err := <-done:
+		if err == nil || ctx.Err() == nil {
+			return err
+		}
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(interruptGrace):
+		}
+	}
+	return errInterrupted
+}
+
+// onDevice runs a job on a new device.
+func onDevice(ctx context.Context, spec *gpu.Spec, options gpu.Options, job func(*gpu.Device) error) error {
+	return interruptibly(ctx, func() error {
+		device, err := gpu.New(spec, options)
+		if err != nil {
+			return err
+		}
+		return errors.Join(job(device), device.Close())
+	})
+}

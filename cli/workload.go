@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warpline/warpline/internal/report"
+	"github.com/warpline/warpline/kernel"
+	"github.com/warpline/warpline/trace"
+	"github.com/warpline/warpline/workloads"
+)
+
+const examplePrefix = "example:"
+
+func loadWorkload(name string) ([]trace.Entry, error) {
+	example, ok := strings.CutPrefix(name, examplePrefix)
+	if !ok {
+		return trace.Load(name)
+	}
+	commands, err := workloads.Find(example)
+	entries := make([]trace.Entry, len(commands))
+	for i, c := range commands {
+		c.Launch.ID = i + 1
+		entries[i] = trace.Entry{Command: c, Header: trace.NewHeader(c.Launch)}
+	}
+	return entries, err
+}
+
+func workloadHelp() string {
+	help := "WORKLOAD is a trace folder, a command list, one kernel file, or one of these:\n"
+	for _, e := range workloads.Examples() {
+		help += fmt.Sprintf("\n  %-18s %s", examplePrefix+e.Name, e.Description)
+	}
+	return help
+}
+
+const selectionHelp = "only these launches: a `LIST` of numbers from 1, ranges such as 5-9 or 5-, and regular expressions for names"
+
+type selector func(number int, launch kernel.Launch) bool
+
+// parseSelection reads --kernels. It fails if any part picks none of the launches, since that is a slip.
+func parseSelection(list string, entries []trace.Entry) (selector, error) {
+	if list == "" {
+		return nil, nil
+	}
+	picked, names := map[int]bool{}, report.Names{}
+	for _, part := range splitOutsideBrackets(list) {
+		matches, err := parseSelector(part, names)
+		if err != nil {
+			return nil, usageErrorf("--kernels: %w", err)
+		}
+		number, found := 0, false
+		for _, e := range entries {
+			if e.Open == nil {
+				continue
+			}
+			if number++; matches(number, e.Launch) {
+				picked[number], found = true, true
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("--kernels: %q picks none of the %d launches", part, number)
+		}
+	}
+	return func(number int, _ kernel.Launch) bool { return picked[number] }, nil
+}
+
+func parseSelector(part string, names report.Names) (selector, error) {
+	firstText, lastText, isRange := strings.Cut(strings.ReplaceAll(part, " ", ""), "-")
+	first, firstErr := strconv.Atoi(firstText)
+	last, lastErr := strconv.Atoi(lastText)
+	switch {
+	case !isRange:
+		last, lastErr = first, nil
+	case lastText == "":
+		last, lastErr = math.MaxInt, nil
+	}
+	if firstErr == nil && lastErr == nil {
+		return func(number int, _ kernel.Launch) bool { return number >= first && number <= last }, nil
+	}
+	pattern, err := regexp.Compile(part)
+	return func(number int, launch kernel.Launch) bool {
+		return pattern.MatchString(launch.Name) || pattern.MatchString(names.Describe(number, launch).Name)
+	}, err
+}
+
+// splitOutsideBrackets cuts at commas, except those of a pattern such as x{1,3} or add<int, 4>.
+func splitOutsideBrackets(list string) []string {
+	parts, depth := []string{""}, 0
+	for _, r := range list {
+		switch {
+		case r == ',' && depth <= 0:
+			parts = append(parts, "")
+			continue
+		case strings.ContainsRune("([{<", r):
+			depth++
+		case strings.ContainsRune(")]}>", r):
+			depth--
+		}
+		parts[len(parts)-1] += string(r)
+	}
+	for i := range parts {
+		parts[i] = strings.TrimSpace(parts[i])
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}

@@ -1,0 +1,66 @@
+package gpu
+
+import "slices"
+
+// copyGroups tracks a warp's asynchronous copies, in the groups that LDGDEPBAR closes.
+type copyGroups struct {
+	groups  []copyGroup // oldest first; the last may still be open
+	first   uint32      // the number of groups[0]
+	closed  uint32      // the number of the open group
+	allowed uint32      // how many closed groups the waiting DEPBAR leaves in flight
+	gate    gate
+}
+
+type copyGroup struct {
+	inFlight int
+	doneAt   Cycle
+}
+
+// openGroupsOf reads a DEPBAR's count, which is its only integer. Old tracers leave it out; then it waits for all.
+func openGroupsOf(immediates []int64) uint32 {
+	const most = 63
+	return uint32(min(max(slices.Max(append([]int64{0}, immediates...)), 0), most))
+}
+
+// begin counts a new copy, and returns the number of its group.
+func (g *copyGroups) begin() uint32 {
+	if len(g.groups) == 0 {
+		g.first = g.closed
+	}
+	for int(g.closed-g.first) >= len(g.groups) {
+		g.groups = append(g.groups, copyGroup{})
+	}
+	g.groups[g.closed-g.first].inFlight++
+	return g.closed
+}
+
+func (g *copyGroups) commit() { g.closed++ }
+
+func (s *sm) copyDone(w *warp, number uint32, at, now Cycle) {
+	group := &w.copies.groups[number-w.copies.first]
+	group.inFlight--
+	group.doneAt = max(group.doneAt, at)
+	if group.inFlight == 0 && w.copies.gate.first != nil {
+		s.releaseCopyWaiter(&w.copies, now)
+	}
+}
+
+func (s *sm) waitForCopies(w *warp, allowed uint32, now Cycle) bool {
+	w.copies.allowed = allowed
+	w.copies.gate.hold(w, stallCopies)
+	s.releaseCopyWaiter(&w.copies, now)
+	return false
+}
+
+func (s *sm) releaseCopyWaiter(g *copyGroups, now Cycle) {
+	due := min(max(0, int(g.closed-g.first)-int(g.allowed)), len(g.groups))
+	var at Cycle
+	for _, group := range g.groups[:due] {
+		if group.inFlight > 0 {
+			return
+		}
+		at = max(at, group.doneAt)
+	}
+	g.groups, g.first = slices.Delete(g.groups, 0, due), g.first+uint32(due)
+	s.signal(&g.gate, at, now)
+}

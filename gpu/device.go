@@ -1,0 +1,120 @@
+// Package gpu is the timing model of one GPU: a [Spec] that holds its numbers, and a [Device] that runs kernels on it.
+//
+// A device is driven from outside. Work is put on streams, and [Device.Advance] simulates up to the next event or a
+// given time. No result depends on the number of threads.
+package gpu
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/warpline/warpline/gpu/policy"
+	"github.com/warpline/warpline/internal/crew"
+	"github.com/warpline/warpline/kernel"
+)
+
+// defaultMaxThreads is about where a window's work stops being worth dividing further.
+const defaultMaxThreads = 16
+
+// readAheadKernels is how many of the oldest kernels spare threads read ahead in.
+const readAheadKernels = 3
+
+// Options are the choices that are not part of the GPU.
+type Options struct {
+	// Threads is how many to simulate on. 0 means one a core, up to 16.
+	Threads int
+	// Policies are those that the spec may name besides the built-in ones.
+	Policies []policy.Policy
+	// Window shortens the cycles that SMs and channels run between exchanges. 0 means the longest possible, which is fastest.
+	Window Cycle
+}
+
+// Device is a GPU in simulation. One goroutine at a time may use it.
+type Device struct {
+	hardware
+	sms        []*sm
+	channels   []*channel
+	port       port
+	dispatcher dispatcher
+	streams
+	engine
+
+	readAhead atomic.Pointer[[]kernel.ReadAheader]
+}
+
+// New builds an idle device at cycle 0. Close it to stop its threads.
+func New(spec *Spec, options Options) (*Device, error) {
+	own := *spec
+	own.Shared.CarveoutsKiB = slices.Clone(spec.Shared.CarveoutsKiB)
+	spec = &own
+	if err := spec.Validate(options.Policies...); err != nil {
+		return nil, err
+	}
+	d := &Device{hardware: hardware{spec: spec}}
+	d.policies, _ = spec.resolvePolicies(options.Policies) // checked above
+	d.addresses = d.policies.addresses.AddressMap(policy.Geometry{
+		Channels: spec.DRAM.Channels, SlicesPerChannel: spec.L2.SlicesPerChannel, Sets: spec.l2Sets(), Banks: spec.DRAM.Banks,
+		InterleaveBytes: spec.Map.InterleaveBytes, Layout: spec.Map.Layout, SetHash: spec.Map.SetHash, BankHash: spec.Map.BankHash,
+	})
+	for id := range spec.SMs {
+		d.sms = append(d.sms, &sm{hardware: &d.hardware, id: id, next: Never, freeAt: Never, lsu: lsu{at: Never}, link: newLink(id, spec.Crossbar)})
+	}
+	timing := newDRAMTiming(spec)
+	for index := range spec.DRAM.Channels {
+		d.channels = append(d.channels, newChannel(&d.hardware, index, timing))
+	}
+	d.port = newPort(spec)
+	d.dispatcher = dispatcher{policy: d.policies.dispatch.BlockDispatcher(), gpcFree: make([]tick, spec.GPCs)}
+	d.queues = map[uint64][]*work{}
+
+	d.window = Cycle(spec.L2.LatencyCycles)
+	if options.Window > 0 {
+		d.window = min(d.window, options.Window)
+	}
+	threads := options.Threads
+	if threads <= 0 {
+		threads = defaultMaxThreads
+	}
+	d.hire(min(threads, runtime.GOMAXPROCS(0)))
+	return d, nil
+}
+
+func (d *Device) hire(threads int) {
+	for id := range threads {
+		w := &worker{id: id, requests: outbox{to: make([][]message, d.spec.slices())}, replies: outbox{to: make([][]message, len(d.sms)+1)}}
+		d.workers, d.requests, d.replies = append(d.workers, w), append(d.requests, &w.requests), append(d.replies, &w.replies)
+	}
+	d.hasMail = make([]bool, len(d.sms)+1)
+	d.smTask, d.channelTask = d.runSM, d.runChannel
+	d.readAhead.Store(new([]kernel.ReadAheader))
+	d.crew = crew.Start(threads, func() bool {
+		readers := *d.readAhead.Load()
+		return slices.ContainsFunc(readers[:min(len(readers), readAheadKernels)], kernel.ReadAheader.ReadAhead)
+	})
+}
+
+// Spec is the device's GPU. It must not be changed.
+func (d *Device) Spec() *Spec { return d.spec }
+
+// Now is the device's time.
+func (d *Device) Now() Cycle { return d.now }
+
+// Close stops the device's threads, and closes the kernels that have not finished.
+func (d *Device) Close() error {
+	d.crew.Stop()
+	var first error
+	for _, queue := range d.queues {
+		for _, w := range queue {
+			if w.grid == nil {
+				continue
+			}
+			if err := w.grid.source.Close(); first == nil {
+				first = err
+			}
+		}
+	}
+	clear(d.queues)
+	d.fail(errClosed)
+	return first
+}

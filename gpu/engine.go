@@ -1,0 +1,228 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warpline/warpline/internal/crew"
+)
+
+var (
+	errClosed  = errors.New("the device is closed")
+	errTooLong = fmt.Errorf("the run is longer than the limit of %d cycles", lastCycle)
+)
+
+// lastCycle leaves room below Never for any latency.
+const lastCycle = Never / 2
+
+// engine moves time on in windows. No answer from L2 comes back sooner than a window, so first every SM runs through
+// the window alone, and then every channel does. What cannot wait for the window's end (a block's end, a launch) is a
+// control point: the SM pauses there, and control points are taken one by one in order of time.
+type engine struct {
+	now, window, windowEnd Cycle
+	err                    error
+
+	crew                *crew.Crew
+	workers             []*worker
+	requests, replies   []*outbox // each worker's
+	hasMail             []bool    // by client
+	anyMail             bool
+	smTask, channelTask func(worker, item int)
+
+	due         []*sm // have cycles to run in this window
+	paused      []*sm // at a block's end, the first last
+	dueChannels []*channel
+}
+
+// Advance simulates until some work ends, and returns that event. It returns none if nothing ends before the given
+// cycle, which the device has then reached, or if that cycle is [Never] and no work is left.
+func (d *Device) Advance(ctx context.Context, until Cycle) (*Event, error) {
+	until = min(until, Never)
+	for {
+		switch {
+		case len(d.events) > 0:
+			event := d.events[0]
+			d.events = slices.Delete(d.events, 0, 1)
+			return event, nil
+		case d.err != nil:
+			return nil, d.err
+		case d.now >= until, until == Never && len(d.queues) == 0:
+			return nil, nil
+		case d.now < d.windowEnd:
+			d.continueWindow(until)
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		default:
+			d.openWindow(until)
+		}
+	}
+}
+
+// NextActivity is a cycle before which no work can end, or [Never] if nothing at all is going on.
+func (d *Device) NextActivity() Cycle {
+	if d.now < d.windowEnd || d.anyMail || len(d.events) > 0 {
+		return d.now
+	}
+	_, next := d.firstTimer()
+	next = min(next, d.port.next())
+	for _, s := range d.sms {
+		next = min(next, s.next)
+	}
+	for _, ch := range d.channels {
+		next = min(next, ch.next.cycle())
+	}
+	return max(next, d.now)
+}
+
+func (d *Device) fail(err error) {
+	if d.err == nil {
+		d.err = err
+	}
+}
+
+func (d *Device) openWindow(until Cycle) {
+	start := d.NextActivity()
+	if start == Never && len(d.queues) > 0 {
+		// Work that waits for reserved SMs is not stuck: the caller may yet release them.
+		if err := d.deadlock(); until == Never || !errors.Is(err, errNoSM) {
+			d.fail(err)
+			return
+		}
+	}
+	if d.now = min(start, until); d.now > lastCycle {
+		d.fail(errTooLong)
+	}
+	d.windowEnd = min(start+d.window, until)
+	for _, w := range d.active {
+		if w.timer > start { // so that no SM has run past a launch that could use it
+			d.windowEnd = min(d.windowEnd, w.timer)
+		}
+	}
+	if d.now == d.windowEnd {
+		return
+	}
+	for id, s := range d.sms {
+		if s.next < d.windowEnd || d.hasMail[id] {
+			s.woken, d.due = true, append(d.due, s)
+		}
+	}
+	if d.anyMail = false; d.hasMail[d.port.link.client] {
+		d.hasMail[d.port.link.client] = false
+		d.port.link.collect(d.replies, d.workers[0])
+	}
+}
+
+// continueWindow runs the SMs as far as they can go, and then takes one control point, or else closes the window.
+func (d *Device) continueWindow(until Cycle) {
+	d.runSMs()
+	transfer, transferAt := d.port.run(d.workers[0], &d.hardware, min(d.windowEnd, until))
+	timed, timerAt := d.firstTimer()
+	blockAt := Never
+	if n := len(d.paused); n > 0 {
+		blockAt = d.paused[n-1].freeAt
+	}
+	switch at := min(blockAt, transferAt, timerAt); {
+	case at >= d.windowEnd && d.windowEnd <= until:
+		d.runChannels()
+		d.now = d.windowEnd
+	case at >= until:
+		d.now = until
+	case at == blockAt:
+		d.now = at
+		s := d.paused[len(d.paused)-1]
+		d.paused = d.paused[:len(d.paused)-1]
+		d.blockEnded(s)
+	case at == transferAt:
+		d.now = max(d.now, at)
+		d.port.remove()
+		d.finish(transfer, Event{})
+	default:
+		d.now = at
+		d.fire(timed)
+	}
+}
+
+// wakeSM has an SM run in this window, after a change from outside.
+func (d *Device) wakeSM(s *sm) {
+	if !s.woken && s.next < d.windowEnd {
+		s.woken = true
+		d.due = append(d.due, s)
+		d.paused = slices.DeleteFunc(d.paused, func(other *sm) bool { return other == s })
+	}
+}
+
+func (d *Device) runSMs() {
+	d.crew.Run(len(d.due), d.smTask)
+	for _, s := range d.due {
+		s.woken, d.hasMail[s.id] = false, false
+		if s.err != nil {
+			d.fail(s.err)
+		}
+		if s.freeAt < d.windowEnd {
+			i, _ := slices.BinarySearchFunc(d.paused, s, func(a, b *sm) int { return cmp.Or(cmp.Compare(b.freeAt, a.freeAt), b.id-a.id) })
+			d.paused = slices.Insert(d.paused, i, s)
+		}
+	}
+	d.due = d.due[:0]
+}
+
+func (d *Device) runSM(worker, item int) {
+	s, w := d.due[item], d.workers[worker]
+	if d.hasMail[s.id] {
+		s.link.collect(d.replies, w)
+	}
+	s.run(w, d.windowEnd)
+}
+
+func (d *Device) runChannels() {
+	for _, o := range d.requests {
+		for _, slice := range o.touched {
+			d.channels[int(slice)/d.spec.L2.SlicesPerChannel].hasMail = true
+		}
+		o.touched = o.touched[:0]
+	}
+	d.dueChannels = d.dueChannels[:0]
+	for _, ch := range d.channels {
+		if ch.hasMail || ch.next < d.windowEnd.ticks() {
+			d.dueChannels = append(d.dueChannels, ch)
+		}
+	}
+	d.crew.Run(len(d.dueChannels), d.channelTask)
+	for _, o := range d.replies {
+		for _, client := range o.touched {
+			d.hasMail[client], d.anyMail = true, true
+		}
+		o.touched = o.touched[:0]
+	}
+}
+
+func (d *Device) runChannel(worker, item int) {
+	d.dueChannels[item].run(d.workers[worker], d.requests, d.windowEnd.ticks())
+}
+
+var errNoSM = errors.New("work waits for SMs that are reserved")
+
+// deadlock explains why nothing can happen although work is left.
+func (d *Device) deadlock() error {
+	for _, s := range d.sms {
+		for _, b := range s.blocks {
+			for _, bar := range b.barriers {
+				w := bar.gate.first
+				if w == nil {
+					continue
+				}
+				name := fmt.Sprint("barrier ", bar.id)
+				if bar.id >= namedBarriers {
+					name = fmt.Sprintf("the barrier for %d warps", bar.warps)
+				}
+				g := b.tenant.grid
+				return g.errorf("deadlock: warp %d of block %v waits at PC %#04x on %s, where %d of %d warps have arrived",
+					w.index, b.source.At, g.instrs[w.steps[w.at-1].Instr()].PC, name, bar.arrived, bar.needed(b))
+			}
+		}
+	}
+	return errNoSM
+}

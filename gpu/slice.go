@@ -1,0 +1,87 @@
+package gpu
+
+// slice is one slice of L2. It serves requests in order, so one that finds no room holds up all behind it.
+type slice struct {
+	at        tick // when it next serves; never while it is idle or stalled
+	stalled   bool
+	id        int
+	free      tick
+	replyFree tick
+	backlog   int // entries that wait for room in DRAM's queue
+	inbox     inbox
+	cache     cache[message]
+}
+
+// memoryCounters is one channel's share of one kernel's traffic.
+type memoryCounters struct {
+	l2   L2Counters
+	dram DRAMCounters
+}
+
+func (s *slice) schedule() {
+	if s.at = neverTick; !s.stalled && !s.inbox.empty() {
+		s.at = max(s.free, s.inbox.front().at().ticks())
+	}
+}
+
+// retry follows anything that may have made room.
+func (s *slice) retry(now tick) {
+	if s.stalled {
+		s.stalled, s.free = false, now
+		s.schedule()
+	}
+}
+
+func (ch *channel) serve(s *slice, now tick) {
+	m := s.inbox.front()
+	if s.stalled = s.backlog >= ch.spec.L2.MissQueue || !ch.lookUp(s, m, now); !s.stalled {
+		s.free = now + tick(m.sectors().count()*int(m.passes))*ch.sectorTime
+		s.inbox.head++
+	}
+	s.schedule()
+}
+
+// lookUp reports false if the request must wait.
+func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
+	counts, set := &ch.accounts[m.account], ch.addresses.Set(m.line)
+	var line *cacheLine
+	if m.kind == messageWrite {
+		if line = s.cache.write(set, m.line, m.sectors(), m.whole(), true, &counts.l2.CacheCounters); line == nil {
+			return false
+		}
+		counts.l2.WriteSectors += int64(m.sectors().count())
+		ch.reply(s, m, now)
+	} else {
+		read := s.cache.read(set, m.line, m.sectors(), *m, &counts.l2.CacheCounters)
+		if read.place < 0 {
+			return false
+		}
+		if read.missing == 0 {
+			ch.reply(s, m, now)
+		} else if read.fetch != 0 {
+			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, place: read.place, account: m.account}, now)
+		}
+		if m.kind == messageAtomic {
+			counts.l2.AtomicSectors += int64(m.sectors().count())
+			line = &s.cache.lines[read.place]
+		}
+	}
+	if line != nil && ch.spec.L2.WriteThrough {
+		ch.request(s, dramAccess{line: m.line, sectors: m.sectors(), write: true, account: m.account}, now)
+	} else if line != nil {
+		line.dirty |= m.sectors()
+	}
+	if victim := &s.cache.victim; victim.dirty != 0 {
+		ch.request(s, dramAccess{line: victim.address, sectors: victim.dirty, write: true, account: m.account}, now)
+		victim.dirty = 0
+	}
+	return true
+}
+
+func (ch *channel) reply(s *slice, request *message, now tick) {
+	start := max(now, s.replyFree)
+	s.replyFree = start + tick(request.sectors().count())*ch.sectorTime
+	answer := *request
+	answer.order = orderOf(start.cycle()+Cycle(ch.spec.L2.LatencyCycles), s.id)
+	ch.worker.replies.post(request.sender(), answer)
+}

@@ -1,0 +1,137 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/warpline/warpline/gpu/policy"
+)
+
+// sm is a streaming multiprocessor. Between two exchanges of messages it runs alone, on any thread.
+type sm struct {
+	*hardware
+	id     int
+	worker *worker // the one that runs it now
+	now    Cycle   // all earlier cycles are done
+	next   Cycle   // when anything next happens here
+	freeAt Cycle   // when a block next ends, which pauses the SM until blocks have been dealt
+	woken  bool    // it is on the engine's list of SMs to run
+	err    error
+
+	coreAt []Cycle // when each sub-core next needs a step
+	cores  []subCore
+	lsu    lsu
+	link   link
+	residents
+}
+
+// hardware is what all parts of a device share, and none changes.
+type hardware struct {
+	spec      *Spec
+	policies  chosenPolicies
+	addresses policy.AddressMap
+}
+
+// equip builds the parts of an SM. One that never gets a block costs next to nothing.
+func (s *sm) equip() {
+	cores := s.spec.SM.SubCores
+	s.cores, s.coreAt = make([]subCore, cores), slices.Grow([]Cycle(nil), 2*hostLineWords+cores)[hostLineWords:hostLineWords+cores]
+	slots := ceilDiv(s.spec.SM.MaxWarps, cores)
+	warps := make([]warp, cores*slots)
+	for i := range s.cores {
+		c := &s.cores[i]
+		c.index, c.farAt, s.coreAt[i] = i, Never, Never
+		c.warps, c.infos = warps[i*slots:(i+1)*slots], make([]policy.Warp, slots)
+		c.scheduler = s.policies.scheduler.WarpScheduler(c.infos)
+	}
+	s.taken = make([]bool, s.spec.SM.MaxWarps)
+	s.lsu.equip(s.hardware)
+}
+
+// hostLineWords pads small, busy slices, so that two threads never write to one line of the host's cache.
+const hostLineWords = 8
+
+// run simulates the cycles before end, or stops early at the end of a block.
+func (s *sm) run(w *worker, end Cycle) {
+	s.worker = w
+	for _, t := range s.tenants {
+		t.ops = t.grid.opsFor(w.id)
+	}
+	now := s.nextEvent()
+	for ; now < min(end, s.freeAt); now = s.nextEvent() {
+		for s.link.replyAt <= now {
+			s.receive(s.link.takeReply(), now)
+		}
+		for i := range s.coreAt {
+			if s.coreAt[i] <= now {
+				s.coreAt[i] = Never
+				next := s.step(&s.cores[i], now)
+				s.coreAt[i] = min(s.coreAt[i], next)
+			}
+		}
+		if s.lsu.at <= now {
+			s.stepLSU(now)
+		}
+		s.now = now + 1
+	}
+	s.next = min(now, s.freeAt)
+}
+
+func (s *sm) nextEvent() Cycle {
+	next := min(s.link.replyAt, s.lsu.at)
+	for _, at := range s.coreAt {
+		next = min(next, at)
+	}
+	return next
+}
+
+// refill moves a warp to its next segment, and reports whether there is one.
+func (s *sm) refill(w *warp) bool {
+	for w.rest != nil {
+		segment, err := w.rest.NextSegment()
+		if err != nil {
+			if w.rest = nil; !errors.Is(err, io.EOF) {
+				s.fail(err)
+			}
+		} else if len(segment.Steps) > 0 {
+			w.steps, w.at, w.data = segment.Steps, 0, segment.Data
+			return true
+		}
+	}
+	return false
+}
+
+// finish ends a warp whose last instruction has issued, once all that it started is complete.
+func (s *sm) finish(w *warp, floor stamp, now Cycle) {
+	b := w.block
+	if !w.exited {
+		w.exited = true
+		b.running--
+		for i := range b.barriers {
+			s.releaseIfFull(b, &b.barriers[i], now)
+		}
+	}
+	if w.inFlight > 0 {
+		w.idle.hold(w, stallDrain)
+		return
+	}
+	end := max(floor.cycle(), w.settledAt, slices.Max(w.regs).cycle())
+	w.tenant.ops[w.steps[len(w.steps)-1].Instr()].stalls[stallDrain] += int64(end - w.since)
+	w.tenant.warpCycles += int64(end - b.start)
+	b.end = max(b.end, end)
+	if b.unfinished--; b.unfinished == 0 {
+		s.freeAt = min(s.freeAt, b.end)
+	}
+}
+
+func (s *sm) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+func (s *sm) badPick() {
+	s.fail(fmt.Errorf("the warp scheduler %s picked a warp that is not ready", s.policies.scheduler.Name))
+}

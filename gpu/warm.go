@@ -1,0 +1,64 @@
+package gpu
+
+import (
+	"context"
+
+	"github.com/warpline/warpline/kernel"
+	"github.com/warpline/warpline/sass"
+)
+
+// WarmL2 puts a range in L2 at once, untimed and uncounted, as a host copy leaves it.
+func (d *Device) WarmL2(span kernel.Span) {
+	// Anything before this much from the end would be evicted by what follows it.
+	enough := 2 * uint64(d.spec.L2.SizeKiB) << 10
+	end := min(span.Address+span.Bytes, localMemory)
+	start := max(span.Address, end-min(end, enough))
+	for line := start &^ (lineBytes - 1); line < end && start < end; line += lineBytes {
+		d.warmLine(line, pieceOfRange(line, start, end).sectors)
+	}
+}
+
+func (d *Device) warmLine(line uint64, filled sectors) {
+	id, perChannel := d.addresses.Slice(line), d.spec.L2.SlicesPerChannel
+	c := &d.channels[id/perChannel].slices[id%perChannel].cache
+	var uncounted CacheCounters
+	c.write(d.addresses.Set(line), line, filled, filled, true, &uncounted)
+	c.victim.dirty = 0
+}
+
+// WarmL2With puts in L2 what a kernel's global accesses touch, block by block, untimed and uncounted.
+func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
+	var ops []sass.Op
+	var c coalescer
+	launch := k.Launch()
+	touch := func(e kernel.Executed) {
+		if op := &ops[e.Index]; e.Access != nil && e.Mask != 0 && launch.SpaceOf(op.Space, e.Access.First()) == sass.Global {
+			c.global(e.Access, e.Mask, op.Bytes, op.Effect)
+			for i := range c.pieces {
+				d.warmLine(c.pieces[i].line, c.pieces[i].sectors)
+			}
+		}
+	}
+	return kernel.EachBlock(k, func(b *kernel.Block) error {
+		for _, in := range b.Code[len(ops):] {
+			ops = append(ops, sass.Decode(in.Opcode))
+		}
+		for warp := range b.Warps {
+			if err := b.Each(warp, touch); err != nil {
+				return err
+			}
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// FlushL2 empties L2 at once, dirty lines included. A slice that waits for a fill is left as it is, so call it between kernels.
+func (d *Device) FlushL2() {
+	for _, ch := range d.channels {
+		for i := range ch.slices {
+			if c := &ch.slices[i].cache; c.freeMSHRs == d.spec.L2.MSHRs {
+				c.clear()
+			}
+		}
+	}
+}

@@ -1,0 +1,93 @@
+// Package report writes results for people and for their scripts.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/warpline/warpline/gpu"
+	"github.com/warpline/warpline/kernel"
+	"github.com/warpline/warpline/replay"
+)
+
+// Run is the result of `warpline run`.
+type Run struct {
+	Workload string   `json:"workload"`
+	GPU      string   `json:"gpu"`
+	ClockMHz float64  `json:"clock_mhz"`
+	Kernels  []Kernel `json:"kernels"`
+	// Stopped says why the run ended early, if it did.
+	Stopped string `json:"stopped,omitempty"`
+	Host    Host   `json:"host"`
+}
+
+// Host is what the simulation itself took. It is the only part of a result that differs from run to run.
+type Host struct {
+	Seconds float64 `json:"seconds"`
+}
+
+// Launch describes a kernel as it was launched.
+type Launch struct {
+	Number      int        `json:"number"`
+	Name        string     `json:"name"`
+	MangledName string     `json:"mangled_name"`
+	Stream      uint64     `json:"stream"`
+	Grid        kernel.Dim `json:"grid"`
+	Block       kernel.Dim `json:"block"`
+	Registers   int        `json:"registers"`
+	SharedBytes int        `json:"shared_bytes"`
+}
+
+// Kernel is one launch and its result.
+type Kernel struct {
+	Launch
+	Cut bool `json:"cut,omitempty"`
+	*gpu.KernelResult
+}
+
+// Names demangles each name once: a program launches the same few kernels again and again.
+type Names map[string]string
+
+// maxNameBits caps a demangled name at 64 KiB, since substitutions can make it grow exponentially.
+const maxNameBits = 16
+
+// Describe names a launch.
+func (n Names) Describe(number int, l kernel.Launch) Launch {
+	name, known := n[l.Name]
+	if !known {
+		name = demangle.Filter(l.Name, demangle.MaxLength(maxNameBits))
+		n[l.Name] = name
+	}
+	return Launch{number, name, l.Name, l.Stream, l.Grid, l.Block, l.Registers, l.SharedBytes}
+}
+
+// NewKernel keeps the given number of a result's instructions, those that stalled longest, or all if that is negative.
+func NewKernel(k replay.Kernel, names Names, pcs int) Kernel {
+	result := *k.KernelResult
+	if pcs >= 0 {
+		order, stalled := make([]int, len(k.PCs)), make([]int64, len(k.PCs))
+		for i := range k.PCs {
+			order[i], stalled[i] = i, k.PCs[i].Stalls.Total()
+		}
+		slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(stalled[b], stalled[a]), a-b) })
+		result.PCs = make([]gpu.PCResult, min(pcs, len(order)))
+		for i := range result.PCs {
+			result.PCs[i] = k.PCs[order[i]]
+		}
+	}
+	return Kernel{names.Describe(k.Number, k.Launch), k.Cut, &result}
+}
+
+// shortName drops a function's parameters and template arguments, which can run to thousands of characters.
+func (l Launch) shortName() string {
+	const most = 48
+	name := demangle.Filter(l.MangledName, demangle.NoParams, demangle.NoTemplateParams, demangle.MaxLength(maxNameBits))
+	name = printable(strings.ReplaceAll(name, "(anonymous namespace)::", ""))
+	if runes := []rune(name); len(runes) > most {
+		return "…" + string(runes[len(runes)-most+1:])
+	}
+	return name
+}

@@ -1,0 +1,97 @@
+package kernel
+
+import "math/bits"
+
+// Data is a run of records. A record's first word holds its length in words, a flag for strided addresses, and the stride.
+type Data []uint64
+
+const (
+	stridedFlag = 1 << 31
+	lengthMask  = stridedFlag - 1
+)
+
+// Next takes the first record off the front.
+func (d *Data) Next() Data {
+	n := (*d)[0] & lengthMask
+	record := (*d)[:n]
+	*d = (*d)[n:]
+	return record
+}
+
+// AppendStrided adds an [Access] in which the k-th active lane uses base + k*stride.
+func (d Data) AppendStrided(base uint64, stride int32) Data {
+	return append(d, 2|stridedFlag|uint64(stride)<<32, base)
+}
+
+// AppendList adds an [Access] with one address for each active lane, or the words of [Values].
+func (d Data) AppendList(words []uint64) Data {
+	return append(append(d, uint64(1+len(words))), words...)
+}
+
+// Access is the addresses of one memory instruction's active lanes.
+type Access Data
+
+// Strided returns the first address and the step between active lanes, if the access was recorded that way.
+func (a Access) Strided() (base uint64, stride int64, ok bool) {
+	if a[0]&stridedFlag == 0 {
+		return 0, 0, false
+	}
+	return a[1], int64(a[0]) >> 32, true
+}
+
+// First is the address of the lowest active lane, of which there must be one.
+func (a Access) First() uint64 { return a[1] }
+
+// Addresses lists the address of each active lane, lowest lane first. The result may or may not lie in scratch.
+func (a Access) Addresses(mask uint32, scratch *[WarpSize]uint64) []uint64 {
+	address, stride, ok := a.Strided()
+	if !ok {
+		return a[1:]
+	}
+	list := scratch[:bits.OnesCount32(mask)]
+	for i := range list {
+		list[i] = address
+		address += uint64(stride)
+	}
+	return list
+}
+
+// Values is the register contents that one step saw.
+type Values Data
+
+// Groups returns the words of each recorded operand, destination first: one common to all lanes, or one a lane.
+func (v Values) Groups() [][]uint64 {
+	var groups [][]uint64
+	for rest := v[1:]; len(rest) > 0; rest = rest[1+rest[0]:] {
+		groups = append(groups, rest[1:1+rest[0]])
+	}
+	return groups
+}
+
+// Bulk is one TMA transfer.
+type Bulk Data
+
+// BulkInfo is all of a TMA transfer but its addresses.
+type BulkInfo struct {
+	ElementBytes     uint64
+	Barrier          uint64 // the mbarrier's address, or 0
+	Multicast        uint64 // a mask of the receiving blocks, or 0
+	Bytes            uint64
+	BytesOutOfBounds uint64
+	Elements         uint64 // as the tracer counted them, those out of bounds included
+}
+
+const bulkInfoWords = 6
+
+// AppendBulk adds a [Bulk] with the global address of each element that is in bounds.
+func (d Data) AppendBulk(info BulkInfo, addresses []uint64) Data {
+	d = append(d, uint64(1+bulkInfoWords+len(addresses)),
+		info.ElementBytes, info.Barrier, info.Multicast, info.Bytes, info.BytesOutOfBounds, info.Elements)
+	return append(d, addresses...)
+}
+
+// Info describes the transfer.
+func (b Bulk) Info() BulkInfo { return BulkInfo{b[1], b[2], b[3], b[4], b[5], b[6]} }
+
+// Addresses lists the global address of each element that is in bounds.
+func (b Bulk) Addresses() []uint64 { return b[1+bulkInfoWords:] }
