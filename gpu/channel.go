@@ -3,37 +3,30 @@ package gpu
 // channel is a DRAM channel with its L2 slices. Between two exchanges of messages it runs alone, on any thread.
 type channel struct {
 	*hardware
-	worker     *worker
 	next       tick
-	hasMail    bool
 	sectorTime tick
 	slices     []slice
 	dram       dram
 	accounts   []memoryCounters
 }
 
-func newChannel(h *hardware, index int, timing *dramTiming) *channel {
+func newChannel(h *hardware, timing *dramTiming) *channel {
 	l2 := &h.spec.L2
 	ch := &channel{
 		hardware: h, next: neverTick, sectorTime: ticksOf(SectorBytes / l2.BytesPerCycle),
 		slices: make([]slice, l2.SlicesPerChannel), dram: newDRAM(h, timing),
 	}
 	for i := range ch.slices {
-		ch.slices[i] = slice{at: neverTick, id: index*len(ch.slices) + i, cache: newCache[message](h.spec.l2Sets(), l2.Ways, l2.MissSpec, h.policies.l2)}
+		ch.slices[i] = slice{at: neverTick, intake: intake{capacity: l2.InputQueue, length: Cycle(l2.InputCycles).ticks()},
+			cache: newCache[message](h.spec.l2Sets(), l2.Ways, l2.MissSpec, h.policies.l2)}
 	}
 	return ch
 }
 
-// run takes in new requests, and simulates the time before end.
-func (ch *channel) run(w *worker, requests []*outbox, end tick) {
-	ch.worker = w
-	if ch.hasMail {
-		ch.hasMail = false
-		for i := range ch.slices {
-			s := &ch.slices[i]
-			s.inbox.collect(requests, s.id, &w.sorter)
-			s.schedule()
-		}
+// run simulates the time before end.
+func (ch *channel) run(end tick) {
+	for i := range ch.slices {
+		ch.slices[i].schedule()
 	}
 	for d := &ch.dram; ; {
 		first := &ch.slices[0]
@@ -63,7 +56,7 @@ func (ch *channel) answer(now tick) {
 		s := a.slice
 		served := s.cache.fill(a.place, a.sectors)
 		for i := len(served) - 1; i >= 0; i-- {
-			ch.reply(s, &served[i], now)
+			s.reply(&served[i], now)
 		}
 		s.retry(now)
 	}

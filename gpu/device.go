@@ -58,20 +58,21 @@ func New(spec *Spec, options Options) (*Device, error) {
 		InterleaveBytes: spec.Map.InterleaveBytes, Layout: spec.Map.Layout, SetHash: spec.Map.SetHash, BankHash: spec.Map.BankHash,
 	})
 	for id := range spec.SMs {
-		d.sms = append(d.sms, &sm{hardware: &d.hardware, id: id, next: Never, freeAt: Never, lsu: lsu{at: Never}, link: newLink(id, spec.Crossbar)})
+		d.sms = append(d.sms, &sm{hardware: &d.hardware, id: id, next: Never, freeAt: Never, lsu: lsu{at: Never}, link: newLink(spec)})
 	}
 	timing := newDRAMTiming(spec)
-	for index := range spec.DRAM.Channels {
-		d.channels = append(d.channels, newChannel(&d.hardware, index, timing))
+	for range spec.DRAM.Channels {
+		d.channels = append(d.channels, newChannel(&d.hardware, timing))
 	}
 	d.port = newPort(spec)
 	d.dispatcher = dispatcher{policy: d.policies.dispatch.BlockDispatcher(), gpcFree: make([]tick, spec.GPCs)}
 	d.queues = map[uint64][]*work{}
 
-	d.window = Cycle(spec.L2.LatencyCycles)
+	d.window = min(Cycle(spec.L2.LatencyCycles), maxWindow)
 	if options.Window > 0 {
 		d.window = min(d.window, options.Window)
 	}
+	d.connect()
 	threads := options.Threads
 	if threads <= 0 {
 		threads = defaultMaxThreads
@@ -80,12 +81,29 @@ func New(spec *Spec, options Options) (*Device, error) {
 	return d, nil
 }
 
-func (d *Device) hire(threads int) {
-	for id := range threads {
-		w := &worker{id: id, requests: outbox{to: make([][]message, d.spec.slices())}, replies: outbox{to: make([][]message, len(d.sms)+1)}}
-		d.workers, d.requests, d.replies = append(d.workers, w), append(d.requests, &w.requests), append(d.replies, &w.replies)
+// connect joins the clients to the slices. The whole round trip's latency is put on the way back, which changes no
+// result and lets a window be as long as that round trip.
+func (d *Device) connect() {
+	var clients, slices []*endpoint
+	for _, s := range d.sms {
+		clients = append(clients, &s.link.endpoint)
 	}
-	d.hasMail = make([]bool, len(d.sms)+1)
+	clients = append(clients, &d.port.link.endpoint)
+	for _, ch := range d.channels {
+		for i := range ch.slices {
+			slices = append(slices, &ch.slices[i].endpoint)
+		}
+	}
+	there, back := newCrossbar(clients, slices, d.window), newCrossbar(slices, clients, d.window)
+	there.inTime, there.outTime = ticksOf(SectorBytes/d.spec.Crossbar.BytesPerCycle), d.channels[0].sectorTime
+	back.inTime, back.outTime = there.outTime, there.inTime
+	there.blocks, back.blocks = d.spec.Crossbar.HeadOfLineBlocking, d.spec.Crossbar.HeadOfLineBlocking
+	back.deliversWhole, back.latency = true, Cycle(d.spec.L2.LatencyCycles)
+	d.requests, d.replies = there, back
+}
+
+func (d *Device) hire(threads int) {
+	d.threads = threads
 	d.smTask, d.channelTask = d.runSM, d.runChannel
 	d.readAhead.Store(new([]kernel.ReadAheader))
 	d.crew = crew.Start(threads, func() bool {

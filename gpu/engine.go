@@ -15,6 +15,9 @@ var (
 	errTooLong = fmt.Errorf("the run is longer than the limit of %d cycles", lastCycle)
 )
 
+// maxWindow bounds the crossbar's calendar.
+const maxWindow = 1024
+
 // lastCycle leaves room below Never for any latency.
 const lastCycle = Never / 2
 
@@ -22,14 +25,12 @@ const lastCycle = Never / 2
 // the window alone, and then every channel does. What cannot wait for the window's end (a block's end, a launch) is a
 // control point: the SM pauses there, and control points are taken one by one in order of time.
 type engine struct {
-	now, window, windowEnd Cycle
-	err                    error
+	now, window, windowStart, windowEnd Cycle
+	err                                 error
 
 	crew                *crew.Crew
-	workers             []*worker
-	requests, replies   []*outbox // each worker's
-	hasMail             []bool    // by client
-	anyMail             bool
+	threads             int
+	requests, replies   crossbar
 	smTask, channelTask func(worker, item int)
 
 	due         []*sm // have cycles to run in this window
@@ -63,11 +64,11 @@ func (d *Device) Advance(ctx context.Context, until Cycle) (*Event, error) {
 
 // NextActivity is a cycle before which no work can end, or [Never] if nothing at all is going on.
 func (d *Device) NextActivity() Cycle {
-	if d.now < d.windowEnd || d.anyMail || len(d.events) > 0 {
+	if d.now < d.windowEnd || len(d.events) > 0 {
 		return d.now
 	}
 	_, next := d.firstTimer()
-	next = min(next, d.port.next())
+	next = min(next, d.port.next(), d.requests.next, d.replies.next)
 	for _, s := range d.sms {
 		next = min(next, s.next)
 	}
@@ -95,7 +96,7 @@ func (d *Device) openWindow(until Cycle) {
 	if d.now = min(start, until); d.now > lastCycle {
 		d.fail(errTooLong)
 	}
-	d.windowEnd = min(start+d.window, until)
+	d.windowStart, d.windowEnd = start, min(start+d.window, until)
 	for _, w := range d.active {
 		if w.timer > start { // so that no SM has run past a launch that could use it
 			d.windowEnd = min(d.windowEnd, w.timer)
@@ -104,21 +105,17 @@ func (d *Device) openWindow(until Cycle) {
 	if d.now == d.windowEnd {
 		return
 	}
-	for id, s := range d.sms {
-		if s.next < d.windowEnd || d.hasMail[id] {
+	for _, s := range d.sms {
+		if s.next < d.windowEnd {
 			s.woken, d.due = true, append(d.due, s)
 		}
-	}
-	if d.anyMail = false; d.hasMail[d.port.link.client] {
-		d.hasMail[d.port.link.client] = false
-		d.port.link.collect(d.replies, d.workers[0])
 	}
 }
 
 // continueWindow runs the SMs as far as they can go, and then takes one control point, or else closes the window.
 func (d *Device) continueWindow(until Cycle) {
 	d.runSMs()
-	transfer, transferAt := d.port.run(d.workers[0], &d.hardware, min(d.windowEnd, until))
+	transfer, transferAt := d.port.run(&d.hardware, min(d.windowEnd, until))
 	timed, timerAt := d.firstTimer()
 	blockAt := Never
 	if n := len(d.paused); n > 0 {
@@ -126,7 +123,7 @@ func (d *Device) continueWindow(until Cycle) {
 	}
 	switch at := min(blockAt, transferAt, timerAt); {
 	case at >= d.windowEnd && d.windowEnd <= until:
-		d.runChannels()
+		d.runMemory()
 		d.now = d.windowEnd
 	case at >= until:
 		d.now = until
@@ -157,7 +154,7 @@ func (d *Device) wakeSM(s *sm) {
 func (d *Device) runSMs() {
 	d.crew.Run(len(d.due), d.smTask)
 	for _, s := range d.due {
-		s.woken, d.hasMail[s.id] = false, false
+		s.woken = false
 		if s.err != nil {
 			d.fail(s.err)
 		}
@@ -169,39 +166,32 @@ func (d *Device) runSMs() {
 	d.due = d.due[:0]
 }
 
-func (d *Device) runSM(worker, item int) {
-	s, w := d.due[item], d.workers[worker]
-	if d.hasMail[s.id] {
-		s.link.collect(d.replies, w)
-	}
-	s.run(w, d.windowEnd)
-}
+func (d *Device) runSM(worker, item int) { d.due[item].run(worker, d.windowEnd) }
 
-func (d *Device) runChannels() {
-	for _, o := range d.requests {
-		for _, slice := range o.touched {
-			d.channels[int(slice)/d.spec.L2.SlicesPerChannel].hasMail = true
-		}
-		o.touched = o.touched[:0]
-	}
+// runMemory takes the window's requests to the slices, runs the channels, and brings the replies back.
+func (d *Device) runMemory() {
+	d.requests.run(d.windowStart, d.windowEnd)
+	d.requests.takeReached(func(slice int) { d.channels[slice/d.spec.L2.SlicesPerChannel].next = d.windowStart.ticks() })
 	d.dueChannels = d.dueChannels[:0]
 	for _, ch := range d.channels {
-		if ch.hasMail || ch.next < d.windowEnd.ticks() {
+		if ch.next < d.windowEnd.ticks() {
 			d.dueChannels = append(d.dueChannels, ch)
 		}
 	}
 	d.crew.Run(len(d.dueChannels), d.channelTask)
-	for _, o := range d.replies {
-		for _, client := range o.touched {
-			d.hasMail[client], d.anyMail = true, true
+	d.replies.run(d.windowStart, d.windowEnd)
+	d.replies.takeReached(func(client int) {
+		if client == len(d.sms) {
+			d.port.link.timeReply()
+			return
 		}
-		o.touched = o.touched[:0]
-	}
+		s := d.sms[client]
+		s.link.timeReply()
+		s.next = min(s.next, s.link.replyAt)
+	})
 }
 
-func (d *Device) runChannel(worker, item int) {
-	d.dueChannels[item].run(d.workers[worker], d.requests, d.windowEnd.ticks())
-}
+func (d *Device) runChannel(_, item int) { d.dueChannels[item].run(d.windowEnd.ticks()) }
 
 var errNoSM = errors.New("work waits for SMs that are reserved")
 

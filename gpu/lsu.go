@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/warpline/warpline/kernel"
 	"github.com/warpline/warpline/sass"
 )
@@ -112,7 +114,10 @@ func (s *sm) stepLSU(now Cycle) {
 		u.at = Never
 	}
 	c := a.warp.core
-	if c.queued--; c.unitFree[unitLSU] == Never {
+	if c.queued--; c.queued >= s.spec.SM.MemoryQueue {
+		c.collectors[slices.Index(c.collectors, Never)] = u.free
+		s.wake(c, u.free)
+	} else if c.unitFree[unitLSU] == Never {
 		c.unitFree[unitLSU] = u.free
 		s.wake(c, u.free)
 	}
@@ -174,7 +179,7 @@ func (s *sm) sendPiece(id int32, a *access, p *piece, now Cycle) bool {
 	if s.link.credits < n {
 		return false
 	}
-	m := message{line: p.line, tag: id, kind: u.kind, account: t.grid.account, masks: p.sectors, passes: 1}
+	tag, m := id, ask{kind: u.kind, account: t.grid.account, masks: p.sectors, passes: 1}
 	switch u.kind {
 	case messageFill:
 		read := u.l1.read(u.setOf(p.line), p.line, p.sectors, id, &t.l1.CacheCounters)
@@ -184,7 +189,7 @@ func (s *sm) sendPiece(id int32, a *access, p *piece, now Cycle) bool {
 		if a.doneAt = now + a.latency; read.missing == 0 {
 			return true
 		}
-		m.tag, m.masks = read.place, read.fetch
+		tag, m.masks = read.place, read.fetch
 	case messageRead:
 		t.l1.BypassReadSectors += int64(n)
 	case messageAtomic:
@@ -199,7 +204,7 @@ func (s *sm) sendPiece(id int32, a *access, p *piece, now Cycle) bool {
 		}
 	}
 	if a.open++; m.masks != 0 {
-		s.link.send(s.worker, s.hardware, m, now)
+		s.link.send(s.hardware, p.line, tag, m, now)
 	}
 	return true
 }

@@ -24,16 +24,20 @@ type ring[T any] struct {
 	head, tail uint32
 }
 
-func (r *ring[T]) len() int  { return int(r.tail - r.head) }
-func (r *ring[T]) front() *T { return &r.items[r.head&uint32(len(r.items)-1)] }
-func (r *ring[T]) pop()      { r.head++ }
+func (r *ring[T]) len() int    { return int(r.tail - r.head) }
+func (r *ring[T]) front() *T   { return &r.items[r.head&uint32(len(r.items)-1)] }
+func (r *ring[T]) at(i int) *T { return &r.items[(r.head+uint32(i))&uint32(len(r.items)-1)] }
+func (r *ring[T]) pop()        { r.head++ }
 
-func (r *ring[T]) push(item T) {
+func (r *ring[T]) push(item T) { *r.pushed() = item }
+
+// pushed adds an item for the caller to fill in.
+func (r *ring[T]) pushed() *T {
 	if r.len() == len(r.items) {
 		r.grow()
 	}
-	r.items[r.tail&uint32(len(r.items)-1)] = item
 	r.tail++
+	return &r.items[(r.tail-1)&uint32(len(r.items)-1)]
 }
 
 func (r *ring[T]) grow() {

@@ -33,7 +33,7 @@ type port struct {
 	lastReply  Cycle
 }
 
-func newPort(spec *Spec) port { return port{link: newLink(spec.SMs, spec.Crossbar)} }
+func newPort(spec *Spec) port { return port{link: newLink(spec)} }
 
 func (p *port) add(w *work, now Cycle) {
 	if p.queue.push(w); p.queue.len() == 1 {
@@ -65,7 +65,7 @@ func (p *port) next() Cycle {
 }
 
 // run simulates the cycles before end, and returns the first transfer if it has ended.
-func (p *port) run(w *worker, h *hardware, end Cycle) (*work, Cycle) {
+func (p *port) run(h *hardware, end Cycle) (*work, Cycle) {
 	for !p.done() {
 		switch now := p.next(); {
 		case now >= end:
@@ -74,25 +74,24 @@ func (p *port) run(w *worker, h *hardware, end Cycle) (*work, Cycle) {
 			p.link.takeReply()
 			p.unanswered, p.lastReply, p.sendAt = p.unanswered-1, now, max(p.sendAt, now.ticks())
 		default:
-			p.sendLine(w, h, now)
+			p.sendLine(h, now)
 		}
 	}
 	return *p.queue.front(), p.lastReply
 }
 
-func (p *port) sendLine(w *worker, h *hardware, now Cycle) {
+func (p *port) sendLine(h *hardware, now Cycle) {
 	t := (*p.queue.front()).transfer
 	start := t.Address + p.sent
 	bytes := min(t.Bytes-p.sent, lineBytes-start%lineBytes)
 	piece := pieceOfRange(start&^(lineBytes-1), start, start+bytes)
-	m := message{line: piece.line, kind: messageRead, masks: piece.sectors, passes: 1}
+	m := ask{kind: messageRead, masks: piece.sectors, passes: 1}
 	if t.Write {
 		m.kind, m.masks = messageWrite, piece.sectors|piece.whole<<sectorsPerLine
 	}
-	p.link.send(w, h, m, now)
+	p.link.send(h, piece.line, 0, m, now)
 	p.sent, p.unanswered = p.sent+bytes, p.unanswered+1
 	if t.BytesPerCycle > 0 {
 		p.sendAt += ticksOf(float64(bytes) / t.BytesPerCycle)
 	}
-	p.sendAt = max(p.sendAt, p.link.sendFree)
 }

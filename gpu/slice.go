@@ -2,14 +2,13 @@ package gpu
 
 // slice is one slice of L2. It serves requests in order, so one that finds no room holds up all behind it.
 type slice struct {
-	at        tick // when it next serves; never while it is idle or stalled
-	stalled   bool
-	id        int
-	free      tick
-	replyFree tick
-	backlog   int // entries that wait for room in DRAM's queue
-	inbox     inbox
-	cache     cache[message]
+	at      tick // when it next serves; never while it is idle or stalled
+	stalled bool
+	free    tick
+	backlog int // entries that wait for room in DRAM's queue
+	intake  intake
+	endpoint
+	cache cache[message]
 }
 
 // memoryCounters is one channel's share of one kernel's traffic.
@@ -19,8 +18,10 @@ type memoryCounters struct {
 }
 
 func (s *slice) schedule() {
-	if s.at = neverTick; !s.stalled && !s.inbox.empty() {
-		s.at = max(s.free, s.inbox.front().at().ticks())
+	if s.at = neverTick; !s.stalled && s.in.len() > 0 {
+		if s.at = s.free; s.intake.admitted == 0 {
+			s.at = max(s.free, s.intake.arrival(s.in.front()))
+		}
 	}
 }
 
@@ -33,10 +34,13 @@ func (s *slice) retry(now tick) {
 }
 
 func (ch *channel) serve(s *slice, now tick) {
-	m := s.inbox.front()
+	m := s.in.front()
 	if s.stalled = s.backlog >= ch.spec.L2.MissQueue || !ch.lookUp(s, m, now); !s.stalled {
 		s.free = now + tick(m.sectors().count()*int(m.passes))*ch.sectorTime
-		s.inbox.head++
+		if s.intake.capacity > 0 {
+			s.intake.take(&s.in, now, ch.sectorTime)
+		}
+		s.in.pop()
 	}
 	s.schedule()
 }
@@ -50,14 +54,14 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 			return false
 		}
 		counts.l2.WriteSectors += int64(m.sectors().count())
-		ch.reply(s, m, now)
+		s.reply(m, now)
 	} else {
 		read := s.cache.read(set, m.line, m.sectors(), *m, &counts.l2.CacheCounters)
 		if read.place < 0 {
 			return false
 		}
 		if read.missing == 0 {
-			ch.reply(s, m, now)
+			s.reply(m, now)
 		} else if read.fetch != 0 {
 			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, place: read.place, account: m.account}, now)
 		}
@@ -78,10 +82,8 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 	return true
 }
 
-func (ch *channel) reply(s *slice, request *message, now tick) {
-	start := max(now, s.replyFree)
-	s.replyFree = start + tick(request.sectors().count())*ch.sectorTime
-	answer := *request
-	answer.order = orderOf(start.cycle()+Cycle(ch.spec.L2.LatencyCycles), s.id)
-	ch.worker.replies.post(request.sender(), answer)
+func (s *slice) reply(request *message, now tick) {
+	answer := s.out.pushed()
+	*answer = *request
+	answer.at = now.cycle()
 }

@@ -13,11 +13,10 @@ import (
 type sm struct {
 	*hardware
 	id     int
-	worker *worker // the one that runs it now
-	now    Cycle   // all earlier cycles are done
-	next   Cycle   // when anything next happens here
-	freeAt Cycle   // when a block next ends, which pauses the SM until blocks have been dealt
-	woken  bool    // it is on the engine's list of SMs to run
+	now    Cycle // all earlier cycles are done
+	next   Cycle // when anything next happens here
+	freeAt Cycle // when a block next ends, which pauses the SM until blocks have been dealt
+	woken  bool  // it is on the engine's list of SMs to run
 	err    error
 
 	coreAt []Cycle // when each sub-core next needs a step
@@ -44,6 +43,9 @@ func (s *sm) equip() {
 		c := &s.cores[i]
 		c.index, c.farAt, s.coreAt[i] = i, Never, Never
 		c.warps, c.infos = warps[i*slots:(i+1)*slots], make([]policy.Warp, slots)
+		if n := s.spec.SM.OperandCollectors; n > 0 {
+			c.collectors = make([]Cycle, n, n+hostLineWords)
+		}
 		c.scheduler = s.policies.scheduler.WarpScheduler(c.infos)
 	}
 	s.taken = make([]bool, s.spec.SM.MaxWarps)
@@ -54,10 +56,9 @@ func (s *sm) equip() {
 const hostLineWords = 8
 
 // run simulates the cycles before end, or stops early at the end of a block.
-func (s *sm) run(w *worker, end Cycle) {
-	s.worker = w
+func (s *sm) run(worker int, end Cycle) {
 	for _, t := range s.tenants {
-		t.ops = t.grid.opsFor(w.id)
+		t.ops = t.grid.opsFor(worker)
 	}
 	now := s.nextEvent()
 	for ; now < min(end, s.freeAt); now = s.nextEvent() {

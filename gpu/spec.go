@@ -45,6 +45,7 @@ type SMSpec struct {
 	RegisterGranularity int    `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
 	Scheduler           string `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
 	BarrierCycles       int    `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
+	OperandCollectors   int    `toml:"operand_collectors" range:"0,64" comment:"in a sub-core; an instruction holds one while its unit is backed up. Real GPUs have none"`
 	MemoryQueue         int    `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
 }
 
@@ -132,8 +133,9 @@ type L1Spec struct {
 
 // CrossbarSpec is an SM's port to L2.
 type CrossbarSpec struct {
-	BytesPerCycle float64 `toml:"bytes_per_cycle" range:"0.125,4096" comment:"for one SM, in each direction"`
-	Credits       int     `toml:"credits" range:"4,1e9" comment:"sectors that one SM can have unanswered"`
+	BytesPerCycle      float64 `toml:"bytes_per_cycle" range:"0.125,4096" comment:"for one SM, in each direction"`
+	HeadOfLineBlocking bool    `toml:"head_of_line_blocking" comment:"if true, a port has one queue for all destinations"`
+	Credits            int     `toml:"credits" range:"4,1e9" comment:"sectors that one SM can have unanswered"`
 }
 
 // L2Spec is the cache that all SMs share.
@@ -143,6 +145,8 @@ type L2Spec struct {
 	Ways             int     `toml:"ways" range:"1,16384"`
 	LatencyCycles    int     `toml:"latency_cycles" range:"1,1e9" comment:"what a hit here adds to an L1 hit, the crossbar included"`
 	BytesPerCycle    float64 `toml:"bytes_per_cycle" range:"0.125,4096" comment:"for one slice"`
+	InputQueue       int     `toml:"input_queue" range:"0,1e9" comment:"sectors that can wait at a slice before it stops taking more; 0 for no limit"`
+	InputCycles      int     `toml:"input_cycles" range:"0,1e9" comment:"the part of the latency that lies between that stop and the queue"`
 	MissQueue        int     `toml:"miss_queue" range:"1,1e9" comment:"requests of one slice that can wait for room in DRAM's queue"`
 	WriteThrough     bool    `toml:"write_through"`
 	Replacement      string  `toml:"replacement" comment:"lru or fifo"`

@@ -46,7 +46,7 @@ type streams struct {
 
 // Launch queues a kernel on the stream that its launch names. The device closes the kernel, even if this fails.
 func (d *Device) Launch(k kernel.Kernel) (WorkID, error) {
-	g, err := newGrid(d.spec, k, len(d.workers))
+	g, err := newGrid(d.spec, k, d.threads)
 	if err != nil {
 		return 0, errors.Join(&KernelError{d.nextID, k.Launch(), err}, k.Close())
 	}

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
 	"github.com/warpline/warpline/kernel"
@@ -28,8 +29,10 @@ type subCore struct {
 	byUnit    [unitSlots]uint64 // the warps whose next instruction needs each unit
 	wheel     [wheelCycles]uint64
 
-	queued int // memory instructions waiting for the load/store unit
-	infos  []policy.Warp
+	collectors []Cycle          // when each operand collector is free
+	unitStart  [unitSlots]Cycle // with those, when each unit can start another instruction
+	queued     int              // memory instructions waiting for the load/store unit
+	infos      []policy.Warp
 }
 
 // warp is the state of one resident warp.
@@ -76,6 +79,13 @@ func (s *sm) step(c *subCore, now Cycle) Cycle {
 			unitFreed = min(unitFreed, free)
 		}
 	}
+	if c.collectors != nil && c.ready != 0 {
+		if free := slices.Min(c.collectors); free > now {
+			eligible, unitFreed = 0, free
+		} else if eligible == 0 {
+			eligible = c.ready
+		}
+	}
 	if eligible != 0 {
 		w := &c.warps[c.scheduler.Pick(policy.WarpSet(eligible))]
 		if eligible&w.bit == 0 {
@@ -90,7 +100,7 @@ func (s *sm) step(c *subCore, now Cycle) Cycle {
 		c.byUnit[u] &^= w.bit
 
 		operandsAt := w.readyAt.cycle()
-		unitAt := max(operandsAt, c.unitFree[u])
+		unitAt := min(max(operandsAt, c.unitFree[u]), now)
 		o.issued++
 		o.threads += int64(bits.OnesCount32(step.Mask()))
 		o.stalls[w.readyAt.why()] += int64(operandsAt - w.since)
@@ -98,7 +108,10 @@ func (s *sm) step(c *subCore, now Cycle) Cycle {
 		o.stalls[stallNotSelected] += int64(now - unitAt)
 		w.since = now + 1
 
-		if eligible &^= w.bit; o.interval > 1 {
+		start := now
+		if eligible &^= w.bit; c.collectors != nil {
+			start, eligible = c.collect(o, now), c.ready
+		} else if o.interval > 1 {
 			c.unitFree[u] = now + Cycle(o.interval)
 			c.busyUnits |= 1 << u
 			if eligible&c.byUnit[u] != 0 {
@@ -106,7 +119,7 @@ func (s *sm) step(c *subCore, now Cycle) Cycle {
 				unitFreed = min(unitFreed, c.unitFree[u])
 			}
 		}
-		result := stampAt(now+Cycle(o.latency), stallDependency)
+		result := stampAt(start+Cycle(o.latency), stallDependency)
 		w.regs[o.writes[0]], w.regs[o.writes[1]] = result, result
 		if o.plain || s.execute(w, o, step, now) {
 			s.prepare(w, stampAt(now+1, stallDependency), now)
@@ -186,7 +199,7 @@ func (s *sm) execute(w *warp, o *op, step kernel.Step, now Cycle) bool {
 		s.enqueue(w, o, step, addresses, now)
 		return true
 	}
-	w.setResult(o, stampAt(now+Cycle(o.latency), stallDependency))
+	w.setResult(o, w.regs[o.writes[0]])
 	if step.Mask() == 0 {
 		return true
 	}
@@ -209,4 +222,21 @@ func (w *warp) setResult(o *op, at stamp) {
 	for _, r := range o.moreWrites {
 		w.regs[r] = at
 	}
+}
+
+func (c *subCore) collect(o *op, now Cycle) Cycle {
+	u := o.unit & (unitSlots - 1)
+	if c.unitFree[u] > now {
+		c.collectors[slices.Index(c.collectors, slices.Min(c.collectors))] = c.unitFree[u]
+	}
+	if u == unitLSU {
+		return now
+	}
+	start := max(now, c.unitStart[u])
+	c.unitStart[u] = start + Cycle(o.interval)
+	if start > now+1 {
+		c.unitFree[u] = start
+		c.busyUnits |= 1 << u
+	}
+	return start
 }

@@ -16,7 +16,6 @@ type cacheOption struct {
 	writeAllocate bool
 	setHash       policy.Hash
 	misses        gpu.MissSpec
-	missQueue     int
 }
 
 func (t *translator) cache(name string) (c cacheOption, given bool) {
@@ -31,7 +30,7 @@ func (t *translator) cache(name string) (c cacheOption, given bool) {
 	if len(groups[0]) == 4 {
 		groups[0] = groups[0][1:] // whether it is sectored; here every cache is
 	}
-	if len(groups) < 4 || len(groups[0]) != 3 || len(groups[1]) < 4 || len(groups[2]) != 3 || len(groups[3]) < 1 {
+	if len(groups) < 3 || len(groups[0]) != 3 || len(groups[1]) < 4 || len(groups[2]) != 3 {
 		t.failf(name, "must be like S:64:128:16,L:B:m:L:P,A:192:4,32")
 		return c, false
 	}
@@ -51,7 +50,7 @@ func (t *translator) cache(name string) (c cacheOption, given bool) {
 		replacement:  map[string]string{"L": "lru", "F": "fifo"}[letter(0, "replacement", "LF")],
 		writeThrough: strings.Contains("TE", letter(1, "write policy", "RBTEL")), writeAllocate: letter(3, "write allocation", "NWFL") != "N",
 		setHash: map[string]policy.Hash{"L": policy.Linear, "H": policy.XOR, "X": policy.XOR, "P": policy.IPoly}[letter(4, "set index", "LHXP")],
-		misses:  gpu.MissSpec{MSHRs: max(number(2, 1), policy.LineBytes/gpu.SectorBytes), MSHRMerges: number(2, 2)}, missQueue: number(3, 0),
+		misses:  gpu.MissSpec{MSHRs: max(number(2, 1), policy.LineBytes/gpu.SectorBytes), MSHRMerges: number(2, 2)},
 	}
 	if letter(2, "allocation", "MFS") == "S" { // a streaming cache can have every sector on its way
 		c.misses = gpu.MissSpec{MSHRs: c.lines * policy.LineBytes / gpu.SectorBytes, MSHRMerges: t.spec.SM.MaxWarps}
@@ -108,17 +107,16 @@ func (t *translator) l2() {
 	sliceLines := l2.SizeKiB << 10 / policy.LineBytes / max(1, s.DRAM.Channels*l2.SlicesPerChannel)
 	t.ints("gpgpu_n_mem", &s.DRAM.Channels)
 	t.ints("gpgpu_n_sub_partition_per_mchannel", &l2.SlicesPerChannel)
-	if t.ints("gpgpu_l2_rop_latency", &l2.LatencyCycles) {
-		l2.LatencyCycles += crossbarStages
+	if t.ints("gpgpu_l2_rop_latency", &l2.InputCycles) {
+		l2.LatencyCycles = l2.InputCycles + crossbarStages
 	}
 	s.Host.CopiesFillL2 = t.flag("gpgpu_perf_sim_memcpy", s.Host.CopiesFillL2)
-	fromCrossbar, toDRAM := 0, 8
-	t.ints("gpgpu_dram_partition_queues", &fromCrossbar, &toDRAM)
+	t.ints("gpgpu_dram_partition_queues", &l2.InputQueue, &l2.MissQueue)
 	if c, given := t.cache("gpgpu_cache:dl2"); given && c.lines == 0 {
 		t.failf("gpgpu_cache:dl2", "cannot be modelled: there is always an L2")
 	} else if given {
 		sliceLines, l2.Ways, l2.Replacement, l2.WriteThrough = c.lines, c.lines/c.sets, c.replacement, c.writeThrough
-		l2.MissSpec, l2.MissQueue, s.Map.SetHash = c.misses, toDRAM, c.setHash
+		l2.MissSpec, s.Map.SetHash = c.misses, c.setHash
 	}
 	l2.SizeKiB = kib(min(sliceLines, largest) * min(s.DRAM.Channels, 1<<12) * min(l2.SlicesPerChannel, 1<<12))
 }
