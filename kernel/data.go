@@ -2,7 +2,8 @@ package kernel
 
 import "math/bits"
 
-// Data is a run of records. A record's first word holds its length in words, a flag for strided addresses, and the stride.
+// Data is a run of records. A record's first word holds its length in words, a flag for strided addresses, and the
+// stride or the [Shape].
 type Data []uint64
 
 const (
@@ -44,6 +45,9 @@ func (a Access) First() uint64 { return a[1] }
 
 // Addresses lists the address of each active lane, lowest lane first. The result may or may not lie in scratch.
 func (a Access) Addresses(mask uint32, scratch *[WarpSize]uint64) []uint64 {
+	if shape := a.Shape(); shape != 0 {
+		return shape.addresses(a.First(), scratch)
+	}
 	address, stride, ok := a.Strided()
 	if !ok {
 		return a[1:]
