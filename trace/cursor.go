@@ -71,18 +71,27 @@ func (c *cursor) hex(what string) uint64 {
 	if text[pos] == '0' && text[pos+1]|0x20 == 'x' {
 		pos += 2
 	}
-	start, value := pos, uint64(0)
-	kind := byteKinds[text[pos]]
-	for ; kind < 16; kind = byteKinds[text[pos]] {
-		value = value<<4 | uint64(kind)
-		pos++
-	}
-	if uint(pos-start-1) >= 16 || !endsField(kind) {
+	value, digits := hexDigits(text[pos:])
+	if uint(digits-1) >= maxHexDigits || !endsField(byteKinds[text[pos+digits]]) {
 		c.expected(what + " in hex")
 		return 0
 	}
-	c.pos = pos
+	c.pos = pos + digits
 	return value
+}
+
+const maxHexDigits = 16
+
+// hexDigits reads as many hex digits as text starts with.
+func hexDigits(text []byte) (value uint64, digits int) {
+	for i, b := range text {
+		kind := byteKinds[b]
+		if kind >= 16 {
+			return value, i
+		}
+		value = value<<4 | uint64(kind)
+	}
+	return value, len(text)
 }
 
 // decimal reads a signed number. One that is written as unsigned 64-bit wraps.

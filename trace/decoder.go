@@ -28,8 +28,8 @@ type decoder struct {
 	data   kernel.Data
 	words  []uint64
 
-	// Where the last instruction's mask, addresses and immediates ended.
-	maskEnd, headEnd, addressEnd, immediatesEnd int
+	// Where the last instruction's mask, static start, base address, addresses and immediates ended.
+	maskEnd, headEnd, baseEnd, addressEnd, immediatesEnd int
 }
 
 // instruction reads a whole line but for its prefix and any unknown fields at its end.
@@ -123,20 +123,24 @@ func (d *decoder) opcode() string {
 	return string(word)
 }
 
-func (d *decoder) access(mask uint32) {
+func (d *decoder) access(mask uint32) (mode int) {
 	lanes := bits.OnesCount32(mask)
-	switch d.count("the address mode", modeDeltas) {
-	case modeStride:
-		base, stride := d.hex("the base address"), d.decimal("the stride")
-		if stride != int64(int32(stride)) {
-			d.failf("the stride %d does not fit 32 bits", stride)
-		}
-		d.data = d.data.AppendStrided(base, int32(stride))
-	case modeList:
+	if mode = d.count("the address mode", modeDeltas); mode == modeList {
 		d.data = d.data.AppendList(d.addressList(lanes))
-	case modeDeltas:
-		d.data = d.data.AppendList(d.addressDeltas(lanes))
+		return mode
 	}
+	base := d.hex("the base address") // it is there even with no lane
+	d.baseEnd = d.pos
+	if mode == modeDeltas {
+		d.data = d.data.AppendList(d.stepsFrom(base, lanes))
+		return mode
+	}
+	stride := d.decimal("the stride")
+	if stride != int64(int32(stride)) {
+		d.failf("the stride %d does not fit 32 bits", stride)
+	}
+	d.data = d.data.AppendStrided(base, int32(stride))
+	return mode
 }
 
 func (d *decoder) addressList(n int) []uint64 {
@@ -147,19 +151,16 @@ func (d *decoder) addressList(n int) []uint64 {
 	return d.words
 }
 
-// addressDeltas reads a base, which is there even when n is 0, and the steps to the other addresses.
-func (d *decoder) addressDeltas(n int) []uint64 {
-	address := d.hex("the base address")
-	return d.stepsFrom(address, n)
-}
-
+// stepsFrom reads the steps that lead from one address to the rest of n.
 func (d *decoder) stepsFrom(address uint64, n int) []uint64 {
-	d.words = append(d.words[:0], address)
-	for i := 1; i < n && d.err == nil; i++ {
-		address += uint64(d.decimal("an address step"))
-		d.words = append(d.words, address)
+	words := append(d.words[:0], address)
+	for len(words) < n && d.err == nil {
+		if words = d.shortSteps(words, n); len(words) < n {
+			words = append(words, words[len(words)-1]+uint64(d.decimal("an address step")))
+		}
 	}
-	return d.words[:min(n, len(d.words))]
+	d.words = words
+	return words[:min(n, len(words))]
 }
 
 // bulk reads a TMA transfer. Its count includes elements that are not listed, so the list is measured from the right.

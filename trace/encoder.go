@@ -114,7 +114,7 @@ func appendAccess(text []byte, x kernel.Executed) []byte {
 	if base, stride, ok := x.Access.Strided(); ok || x.Mask == 0 {
 		return appendDecimal(appendAddress(appendDecimal(text, modeStride), base), stride)
 	}
-	addresses := x.Access.Addresses(x.Mask, nil)
+	addresses := x.Access.Addresses(x.Mask, new([kernel.WarpSize]uint64))
 	return appendSteps(appendAddress(appendDecimal(text, modeDeltas), addresses[0]), addresses)
 }
 

@@ -51,6 +51,7 @@ type parser struct {
 	last  *pattern
 	steps []kernel.Step
 	store segmentStore
+	seen  endingCache
 	batch *batch
 	first int // the line of steps[0]
 }
@@ -66,7 +67,7 @@ func (p *parser) parse(text []byte, b *batch) {
 		if len(p.steps) == 0 {
 			p.first = b.lines + 1
 		}
-		if p.layout.prefix > 0 || !p.predictedLines() {
+		if p.layout.prefix > 0 || !p.warpStart() && !p.predictedLines() {
 			b.lines++
 			p.line()
 		}
@@ -76,25 +77,6 @@ func (p *parser) parse(text []byte, b *batch) {
 	}
 	p.endSegment()
 	b.err = p.err
-}
-
-// predictedLines is the fast path: it takes lines for as long as each is what followed its predecessor last time.
-func (p *parser) predictedLines() (tookAny bool) {
-	text, pos, steps, last := p.text, p.pos, p.steps, p.last
-	for pat := last.next; pat != nil && len(steps)+len(p.data) < segmentWords && hasPrefix(text[pos:], pat.head); pat = pat.next {
-		if pat.whole {
-			pos += len(pat.head)
-		} else if p.pos = pos; p.matchRest(pat) {
-			pos = p.pos
-		} else {
-			break
-		}
-		steps, last = append(steps, pat.step), pat
-	}
-	taken := len(steps) - len(p.steps)
-	p.batch.lines += taken
-	p.pos, p.steps, p.last = pos, steps, last
-	return taken > 0
 }
 
 // matchRest takes a line that starts with the pattern's head, or leaves everything as it was.
@@ -120,8 +102,8 @@ func (p *parser) line() {
 	if p.layout.prefix > 0 {
 		p.prefix()
 	}
-	pat := p.last.next
-	if pat == nil || !hasPrefix(p.text[p.pos:], pat.head) {
+	pat := p.last.successor(p.text[p.pos:])
+	if pat == nil {
 		pat = p.recall()
 	}
 	if p.err == nil && (pat == nil || !p.matchRest(pat)) {
@@ -132,7 +114,8 @@ func (p *parser) line() {
 	}
 	p.steps = append(p.steps, pat.step)
 	if pat.head != nil {
-		p.last.next, p.last = pat, pat
+		p.last.precede(pat)
+		p.last = pat
 	}
 }
 
@@ -159,6 +142,36 @@ func (p *parser) prefix() {
 
 func farthest(a, b kernel.Dim) kernel.Dim {
 	return kernel.Dim{X: max(a.X, b.X), Y: max(a.Y, b.Y), Z: max(a.Z, b.Z)}
+}
+
+// warpStart is a fast path for the lines between two warps, when they are exactly as the tracer writes them.
+func (p *parser) warpStart() bool {
+	warp, rest, ok := cutNumber(p.text[p.pos:], "\nwarp = ")
+	if !ok {
+		return false
+	}
+	count, rest, ok := cutNumber(rest, "\ninsts = ")
+	if !ok || rest[0] != '\n' {
+		return false
+	}
+	p.batch.lines += 2
+	p.addItem(itemWarp, warp)
+	p.batch.lines++
+	p.addItem(itemCount, count)
+	p.pos = len(p.text) - len(rest) + 1
+	return true
+}
+
+// cutNumber takes a label and up to 9 digits off the front of text that ends in a newline.
+func cutNumber(text []byte, label string) (n int, rest []byte, ok bool) {
+	if len(text) <= len(label) || string(text[:len(label)]) != label {
+		return 0, nil, false
+	}
+	digits := 0
+	for rest = text[len(label):]; digits < 9 && rest[digits]-'0' < 10; digits++ {
+		n = n*10 + int(rest[digits]-'0')
+	}
+	return n, rest[digits:], digits > 0
 }
 
 // groupingLines lists the commonest first.

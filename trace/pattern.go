@@ -13,11 +13,15 @@ const patternsPerPC = 16
 type pattern struct {
 	head []byte      // up to the addresses, or all the static text if there are none
 	step kernel.Step // the instruction, with the mask that is now in head
-	next *pattern    // what followed it last time
+	// next is what followed it last time, and other what did before that: a branch has two ways.
+	next, other *pattern
+	pc          uint64
+	run         run
 	// whole says that head ends with the newline, which is the common case.
 	whole bool
 
 	addressed bool
+	ending    *ending
 	tail      []byte // the static text after the addresses
 	open      bool   // values or unknown fields follow the static text
 	hasValues bool
@@ -50,12 +54,8 @@ func (p *parser) recall() *pattern {
 
 // finish reads what follows a pattern's head, to the start of the next line. It reports false if the line differs after all.
 func (p *parser) finish(pat *pattern) bool {
-	if pat.addressed {
-		p.access(pat.step.Mask())
-		if p.err != nil || !hasPrefix(p.text[p.pos:], pat.tail) {
-			return false
-		}
-		p.pos += len(pat.tail)
+	if pat.addressed && !p.addresses(pat) {
+		return false
 	}
 	if pat.open {
 		if p.atNumber() || p.layout.Values && (string(p.word()) == "Val") != pat.hasValues {
@@ -80,7 +80,7 @@ func (p *parser) learn() *pattern {
 	if p.err != nil {
 		return nil
 	}
-	pat := &pattern{step: kernel.NewStep(index, mask), addressed: in.Width != 0, hasValues: in.HasValues, maskEnd: p.maskEnd - start}
+	pat := &pattern{step: kernel.NewStep(index, mask), pc: in.PC, addressed: in.Width != 0, hasValues: in.HasValues, maskEnd: p.maskEnd - start}
 	staticEnd := p.immediatesEnd
 	if !in.HasValues && p.atEnd() {
 		staticEnd = p.pos + 1
