@@ -17,7 +17,11 @@ type source struct {
 	chunks      chunkSource
 	headerLines int
 	closers     []io.Closer
+	ahead       func() bool
 }
+
+// decodeAhead does some of the unpacking of later chunks, if the file allows that, and reports whether it did.
+func (s *source) decodeAhead() bool { return s.ahead != nil && s.ahead() }
 
 // ReadHeader reads only the top of a kernel file.
 func ReadHeader(path string) (Header, error) {
@@ -59,7 +63,7 @@ func (s *source) openText(path string, file *os.File) error {
 		return err
 	}
 	if stream != nil {
-		s.closers = append(s.closers, stream)
+		s.closers, s.ahead = append(s.closers, stream), stream.ahead
 		lines.Reader = bufio.NewReader(stream)
 	}
 	var first []byte

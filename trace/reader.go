@@ -88,8 +88,7 @@ func (r *Reader) NextBlock() (*kernel.Block, error) {
 		}
 		before := r.assembled.Load()
 		r.mu.Unlock()
-		r.claimMu.Lock()
-		worked := r.parseChunk()
+		worked := r.work()
 		r.mu.Lock()
 		for !worked && r.assembled.Load() == before {
 			r.changed.Wait()
@@ -99,7 +98,18 @@ func (r *Reader) NextBlock() (*kernel.Block, error) {
 
 // ReadAhead implements [kernel.ReadAheader].
 func (r *Reader) ReadAhead() bool {
-	return r.hungry.Load() && r.claimMu.TryLock() && r.parseChunk()
+	return r.hungry.Load() && r.claimMu.TryLock() && r.parseChunk() || r.source.decodeAhead()
+}
+
+// work is ReadAhead for a thread that waits for a block.
+func (r *Reader) work() bool {
+	if !r.claimMu.TryLock() {
+		if r.source.decodeAhead() {
+			return true
+		}
+		r.claimMu.Lock()
+	}
+	return r.parseChunk()
 }
 
 // parseChunk reads, parses and hands in the next chunk, if there is one. It unlocks claimMu as early as it can.
