@@ -22,12 +22,7 @@ func loadWorkload(name string) ([]trace.Entry, error) {
 		return trace.Load(name)
 	}
 	commands, err := workloads.Find(example)
-	entries := make([]trace.Entry, len(commands))
-	for i, c := range commands {
-		c.Launch.ID = i + 1
-		entries[i] = trace.Entry{Command: c, Header: trace.NewHeader(c.Launch)}
-	}
-	return entries, err
+	return trace.NewEntries(commands), err
 }
 
 func workloadHelp() string {

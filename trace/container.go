@@ -18,6 +18,8 @@ import (
 const (
 	maxDictionaryBytes = 1 << 20
 	indexOffsetBytes   = 8
+	// trainedMagic starts a zstd dictionary that is more than sample text.
+	trainedMagic = "\x37\xa4\x30\xec"
 	// typicalLineBytes sizes a container's chunks before they are unpacked.
 	typicalLineBytes = 48
 )
@@ -30,6 +32,7 @@ type packedRange struct{ start, end int }
 type containerChunks struct {
 	index, body *wordReader
 	frames      *zstd.Decoder
+	hasClusters bool
 
 	blocksLeft, warpsLeft, framesLeft uint32
 	warp                              int
@@ -120,8 +123,10 @@ func (s *source) openContainer(path string, file *os.File) error {
 		return errContainer
 	}
 	options := []zstd.DOption{zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(2 * maxUnpackedBytes)}
-	if dictionary := top.appendBytes(nil, int64(dictionaryBytes)); len(dictionary) > 0 {
+	if dictionary := top.appendBytes(nil, int64(dictionaryBytes)); bytes.HasPrefix(dictionary, []byte(trainedMagic)) {
 		options = append(options, zstd.WithDecoderDicts(dictionary))
+	} else if len(dictionary) > 0 {
+		options = append(options, zstd.WithDecoderDictRaw(0, dictionary))
 	}
 	frames, err := zstd.NewReader(nil, options...)
 	if err != nil || top.err != nil {
@@ -129,7 +134,7 @@ func (s *source) openContainer(path string, file *os.File) error {
 	}
 	s.closers = append(s.closers, frames.IOReadCloser())
 	rewind := func() *containerChunks {
-		c := &containerChunks{index: newWordReader(file, indexAt, end), body: newWordReader(file, 0, indexAt), frames: frames}
+		c := &containerChunks{index: newWordReader(file, indexAt, end), body: newWordReader(file, 0, indexAt), frames: frames, hasClusters: s.isVersion2()}
 		c.blocksLeft = c.index.uint32()
 		return c
 	}
@@ -166,7 +171,9 @@ func (s *containerChunks) claimUpTo(c *chunk, bytes int) (last bool, err error) 
 		case s.blocksLeft > 0:
 			s.blocksLeft--
 			block := kernel.Block{At: s.index.dim()}
-			block.Cluster = &kernel.Cluster{At: s.index.dim(), Within: s.index.dim(), Rank: int(s.index.uint32())}
+			if cluster := (kernel.Cluster{At: s.index.dim(), Within: s.index.dim(), Rank: int(s.index.uint32())}); s.hasClusters {
+				block.Cluster = &cluster
+			}
 			c.packed = appendBlockStart(c.packed, &block)
 			s.warpsLeft, s.warp, s.inBlock = s.index.uint32(), 0, true
 		case s.index.offset != s.index.end:

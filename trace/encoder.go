@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -10,8 +11,9 @@ import (
 
 // encoder writes instructions as grouped lines, the inverse of decoder.
 type encoder struct {
-	header *Header
-	static []staticText // by index into the code
+	header  *Header
+	static  []staticText // by index into the code
+	scratch [kernel.WarpSize]uint64
 }
 
 // staticText is the parts of an instruction's line that come before its mask, before its addresses, and after them.
@@ -44,7 +46,7 @@ func (e *encoder) appendLine(text []byte, x kernel.Executed) []byte {
 	}
 	text = append(text, static.operands...)
 	if x.Access != nil {
-		text = appendAccess(text, x)
+		text = e.appendAccess(text, x)
 	} else if x.Bulk != nil {
 		text = appendBulk(text, x.Bulk)
 	}
@@ -74,10 +76,14 @@ func (e *encoder) describe(in *kernel.Instr) (s staticText) {
 	if !in.Bulk {
 		s.operands = appendDecimal(s.operands, int64(in.Width))
 	}
-	for i := range max(e.header.Immediates, len(in.Immediates)) {
+	immediates := in.Immediates
+	if !e.header.isVersion2() { // the older tracers keep only the last
+		immediates = immediates[max(0, len(immediates)-1):]
+	}
+	for i := range max(e.header.Immediates, min(1, len(immediates))) {
 		var immediate int64
-		if i < len(in.Immediates) {
-			immediate = in.Immediates[i]
+		if i < len(immediates) {
+			immediate = immediates[i]
 		}
 		s.tail = appendDecimal(s.tail, immediate)
 	}
@@ -110,11 +116,13 @@ func appendSteps(text []byte, addresses []uint64) []byte {
 	return text
 }
 
-func appendAccess(text []byte, x kernel.Executed) []byte {
-	if base, stride, ok := x.Access.Strided(); ok || x.Mask == 0 {
+func (e *encoder) appendAccess(text []byte, x kernel.Executed) []byte {
+	// Accel-Sim applies a stride only to an unbroken run of lanes.
+	lanes := x.Mask >> (bits.TrailingZeros32(x.Mask) % kernel.WarpSize)
+	if base, stride, ok := x.Access.Strided(); ok && lanes&(lanes+1) == 0 || x.Mask == 0 {
 		return appendDecimal(appendAddress(appendDecimal(text, modeStride), base), stride)
 	}
-	addresses := x.Access.Addresses(x.Mask, new([kernel.WarpSize]uint64))
+	addresses := x.Access.Addresses(x.Mask, &e.scratch)
 	return appendSteps(appendAddress(appendDecimal(text, modeDeltas), addresses[0]), addresses)
 }
 

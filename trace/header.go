@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,8 +11,14 @@ import (
 	"github.com/warpline/warpline/kernel"
 )
 
-// newestTracer is the last version of the tracer whose lines are understood.
-const newestTracer = 6
+const (
+	// firstWithoutPrefix is the version of the tracer from which grouped lines do not repeat their block and warp.
+	firstWithoutPrefix = 3
+	// newestTracer is the last version whose lines are understood.
+	newestTracer = 6
+	// firstWithTMA is the binary version from which a kernel needs the lines of Accel-Sim 2.0.
+	firstWithTMA = 90
+)
 
 // Header is what a kernel file says before its first block.
 type Header struct {
@@ -23,8 +30,12 @@ type Header struct {
 	Values        bool    // each instruction ends with Val or NoVal
 }
 
-// NewHeader describes a kernel that no tracer recorded, in the last form that every Accel-Sim reads.
+// NewHeader describes a kernel that no tracer recorded, in the last form that every Accel-Sim reads, or for Hopper in
+// that of Accel-Sim 2.0.
 func NewHeader(launch kernel.Launch) Header {
+	if launch.BinaryVersion >= firstWithTMA {
+		return Header{Launch: launch, TracerVersion: newestTracer, Immediates: 2, Values: true}
+	}
 	return Header{Launch: launch, TracerVersion: 5, Immediates: 1}
 }
 
@@ -162,6 +173,6 @@ func (h *Header) appendTo(text []byte) []byte {
 
 #traces format = %s
 
-`, h.Name, h.ID, h.Grid, h.Block, h.SharedBytes, h.Registers, h.BinaryVersion, h.Stream, h.SharedBase, h.LocalBase,
-		h.NVBitVersion, h.TracerVersion, lineInfo, format)
+`, strings.ReplaceAll(h.Name, "\n", " "), h.ID, h.Grid, h.Block, h.SharedBytes, h.Registers, h.BinaryVersion, h.Stream, h.SharedBase, h.LocalBase,
+		cmp.Or(h.NVBitVersion, "none"), h.TracerVersion, lineInfo, format)
 }

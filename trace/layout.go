@@ -111,7 +111,7 @@ func (l *layout) declaredPrefix() int {
 	switch {
 	case l.raw && l.isVersion2():
 		return ownerNumbers + clusterNumbers
-	case l.raw || l.TracerVersion < 3:
+	case l.raw || l.TracerVersion < firstWithoutPrefix:
 		return ownerNumbers
 	}
 	return 0

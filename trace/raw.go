@@ -80,7 +80,7 @@ func gather(pending *kernel.Segment, step kernel.Step, data kernel.Data) bool {
 func seal(pending *kernel.Segment) sizedSegment {
 	sealed := kernel.Segment{Steps: slices.Clone(pending.Steps), Data: slices.Clone(pending.Data)}
 	pending.Steps, pending.Data = pending.Steps[:0], pending.Data[:0]
-	return sizedSegment{sealed, segmentOverhead + (len(sealed.Steps)+len(sealed.Data))*wordBytes}
+	return sized(sealed)
 }
 
 func (u *ungrouped) add(b *batch) (int, error) {

@@ -23,6 +23,11 @@ type sizedSegment struct {
 	bytes int
 }
 
+// sized counts a segment that shares nothing.
+func sized(s kernel.Segment) sizedSegment {
+	return sizedSegment{s, segmentOverhead + (len(s.Steps)+len(s.Data))*wordBytes}
+}
+
 // segmentStore copies segments out of a parser's scratch space. Most warps run the same steps as a recent one, and
 // share them: that spares memory, and keeps the simulation in the host's cache.
 type segmentStore struct {
