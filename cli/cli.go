@@ -45,7 +45,7 @@ func execute(ctx context.Context, args []string, policies ...policy.Policy) int 
 	}
 	root.SetArgs(args)
 	root.AddCommand(newRunCommand(policies))
-	root.AddCommand(newConvertCommand())
+	root.AddCommand(newInspectCommand(), newConvertCommand())
 	root.AddCommand(newCommCommand(), newSystemsCommand())
 
 	// Whatever cobra rejects before a command starts is a fault of usage.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,26 +73,16 @@ func (f *convertFlags) convert(cmd *cobra.Command, workload, output string) erro
 	if err != nil {
 		return err
 	}
-	entries, err := loadWorkload(workload)
+	picked, err := loadSelection(workload, f.kernels)
 	if err != nil {
 		return err
 	}
-	selected, err := parseSelection(f.kernels, entries)
-	if err != nil {
-		return err
+	var entries, launches []trace.Entry
+	for _, e := range picked {
+		if entries = append(entries, e.Entry); e.Open != nil {
+			launches = append(launches, e.Entry)
+		}
 	}
-	var launches []trace.Entry
-	number := 0
-	entries = slices.DeleteFunc(entries, func(e trace.Entry) bool {
-		if e.Open == nil {
-			return false
-		}
-		if number++; selected != nil && !selected(number, e.Launch) {
-			return true
-		}
-		launches = append(launches, e)
-		return false
-	})
 	if isFile && len(launches) > 1 {
 		return fmt.Errorf("%s can hold one launch, not %d: name a folder, or pick one with --kernels", output, len(launches))
 	}

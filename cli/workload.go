@@ -25,6 +25,33 @@ func loadWorkload(name string) ([]trace.Entry, error) {
 	return trace.NewEntries(commands), err
 }
 
+// numberedEntry is a command, with its number if it is a launch.
+type numberedEntry struct {
+	trace.Entry
+	number int
+}
+
+// loadSelection loads a workload's copies, and those of its launches that --kernels picks.
+func loadSelection(workload, list string) (picked []numberedEntry, err error) {
+	entries, err := loadWorkload(workload)
+	if err != nil {
+		return nil, err
+	}
+	selected, err := parseSelection(list, entries)
+	if err != nil {
+		return nil, err
+	}
+	number := 0
+	for _, e := range entries {
+		if e.Open == nil {
+			picked = append(picked, numberedEntry{Entry: e})
+		} else if number++; selected == nil || selected(number, e.Launch) {
+			picked = append(picked, numberedEntry{e, number})
+		}
+	}
+	return picked, nil
+}
+
 func workloadHelp() string {
 	help := "WORKLOAD is a trace folder, a command list, one kernel file, or one of these:\n"
 	for _, e := range workloads.Examples() {
@@ -42,8 +69,11 @@ func parseSelection(list string, entries []trace.Entry) (selector, error) {
 	if list == "" {
 		return nil, nil
 	}
-	picked, names := map[int]bool{}, report.Names{}
-	for _, part := range splitOutsideBrackets(list) {
+	picked, names, parts := map[int]bool{}, report.Names{}, splitOutsideBrackets(list)
+	if len(parts) == 0 {
+		return nil, usageErrorf("--kernels: %q names no launch", list)
+	}
+	for _, part := range parts {
 		matches, err := parseSelector(part, names)
 		if err != nil {
 			return nil, usageErrorf("--kernels: %w", err)
