@@ -31,7 +31,11 @@ func newDraft(l *layout, s *spool) draft {
 
 // extend adds a segment to a warp.
 func (d *draft) extend(warp int, segment sizedSegment) (err error) {
-	w, bytes := &d.Warps[warp], segment.bytes
+	w := &d.Warps[warp]
+	if w.First.Steps == nil && overBudget() {
+		segment = sized(clone(segment.Segment)) // its neighbours are spilled, and it must not keep their slabs alive
+	}
+	bytes := segment.bytes
 	d.size += bytes
 	d.Steps += int64(len(segment.Steps))
 	if w.First.Steps == nil {
