@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -31,6 +32,10 @@ type Choice struct {
 	NetworkStep clock.Micros `toml:"network_step_us" json:"network_step_us,omitempty" range:"0,1e6"`
 	ProxyStep   clock.Micros `toml:"proxy_step_us" json:"proxy_step_us,omitempty" range:"0,1e6"` // the least NodeStep across nodes
 	Efficiency  float64      `toml:"efficiency" json:"efficiency,omitempty" range:"0,1"`
+	// MaxRate caps that share on one node, on two, and so on; the last holds for all more. 0 for no cap.
+	MaxRate []clock.GBps `toml:"max_gbps" json:"max_gbps,omitempty"`
+	// Correction scales it for sizes from 64 B, from 128 B, and so on in powers of two.
+	Correction []float64 `toml:"correction" json:"correction,omitempty"`
 }
 
 func (c *Choice) validate() error {
@@ -41,6 +46,12 @@ func (c *Choice) validate() error {
 		if _, err := findAlgorithm(op, c.Algorithm); err != nil {
 			return err
 		}
+	}
+	if slices.ContainsFunc(c.MaxRate, func(rate clock.GBps) bool { return !(rate >= 0) }) {
+		return errors.New("max_gbps cannot be negative")
+	}
+	if slices.ContainsFunc(c.Correction, func(factor float64) bool { return !(factor >= 0.01) }) {
+		return errors.New("each correction must be at least 0.01")
 	}
 	return cmp.Or(checkProtocol(c.Protocol), specfile.CheckRanges(c))
 }
@@ -139,6 +150,12 @@ func (r *run) estimate(c *Choice) clock.Time {
 	if channels := r.copyRate(float64(r.mostChannels())); channels > 0 {
 		rate = min(rate, channels)
 	}
+	if n := min(r.layout.Nodes(), len(c.MaxRate)); n > 0 && c.MaxRate[n-1] > 0 {
+		rate = min(rate, c.MaxRate[n-1])
+	}
+	if i := max(0, bits.Len(uint(r.size/64))-1); i < len(c.Correction) {
+		rate *= clock.GBps(c.Correction[i])
+	}
 	nodeStep := c.NodeStep
 	if r.layout.Nodes() > 1 {
 		nodeStep = max(nodeStep, c.ProxyStep)
@@ -147,12 +164,13 @@ func (r *run) estimate(c *Choice) clock.Time {
 	return latency.Time() + rate.Time(int(s.passes*float64(r.size)))
 }
 
-// linkRate is the rate at which the team's nodes, or in one node its ranks, can each send.
+// linkRate is the rate at which the team's nodes, or in one node its ranks, can each send. A library goes by
+// what the NICs are rated at, whatever PCIe lets through.
 func (r *run) linkRate() clock.GBps {
 	if r.layout.Nodes() == 1 {
 		return r.machine.NodeRate(r.ranks)
 	}
-	return r.machine.NICRate() * clock.GBps(r.nics())
+	return r.machine.NIC.PayloadRate() * clock.GBps(r.nics())
 }
 
 func ringShape(rounds float64) func(*run) shape {

@@ -21,6 +21,9 @@ func switchReduces(r *run) error {
 // reducers take turns with the chunks, so that one can use the switch while another waits for the network.
 const reducers = 4
 
+// switchStages are the copy in, the sum, the multicast and the copy out, and the wait for a flag after each.
+const switchStages = 8
+
 // inSwitch is the pipeline of an in-switch allreduce. One thread stages each chunk. Then each rank has the switch sum
 // its own slice over the node, sums that round a ring of the nodes, and has the switch multicast it. A last thread
 // copies the result out.
@@ -35,7 +38,10 @@ type inSwitch struct {
 
 func switchAllreduce(r *run) {
 	node := r.layout.NodeOf(r.rank)
-	width, chunks := r.layout.Widest, r.chunks(r.size/r.layout.Widest, 1, 2)
+	width := r.layout.Widest
+	chunks := r.chunks(r.size/width, 1, switchStages)
+	// Each chunk pays for a trip round the nodes, so more nodes take fewer.
+	chunks = max(min(chunks, reducers), chunks/r.layout.Nodes())
 	s := inSwitch{
 		run: r, src: r.cut(r.Src, chunks), dst: r.cut(r.Dst, chunks),
 		local: slices.Index(r.layout.Ranks(node), r.rank), node: node, ringSteps: 2 * (r.layout.Nodes() - 1),

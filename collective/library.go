@@ -78,7 +78,8 @@ type Protocol struct {
 	// Pipelines cut a channel's data into chunks between these sizes; with 0 they do not cut it.
 	MinChunkBytes int `toml:"min_chunk_bytes" json:"min_chunk_bytes" range:"0,1e12"`
 	MaxChunkBytes int `toml:"max_chunk_bytes" json:"max_chunk_bytes" range:"0,1e12"`
-	Slots         int `toml:"slots" json:"slots" range:"0,1e6"` // a pipeline's chunks in flight; 0 for no limit
+	Slots         int `toml:"slots" json:"slots" range:"0,1e6"`           // a pipeline's chunks in flight; 0 for no limit
+	RingSlots     int `toml:"ring_slots" json:"ring_slots" range:"0,1e6"` // likewise, a ring's steps
 }
 
 //go:embed libraries/*.toml

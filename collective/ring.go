@@ -47,7 +47,7 @@ func (r *ring) allreduce(dst, src shmem.Buffer) {
 func (r *run) inRings(routes, rounds, stride int, body func(route int, ring *ring)) {
 	steps := rounds * (r.ranks - 1)
 	r.reserve(routes*steps*stride, routes*steps)
-	r.inLanes(routes, routes, 0, func(route int, l *lane) {
+	r.inLanes(routes, routes, r.protocol.RingSlots, func(route int, l *lane) {
 		position := r.ringPosition(route, r.rank)
 		next := r.onRing(route, wrap(position+1, r.ranks))
 		body(route, &ring{l, r.ranks, position, next, slot{route * steps, route * steps * stride}, stride})

@@ -82,9 +82,36 @@ func (p *port) first() *queue {
 	return &p.long
 }
 
-// Fire sends the next segment of the first transfer.
+// connections is how many of its waiting transfers a port serves side by side.
+const connections = 8
+
+// bringForward puts first, of the transfers in service, the one whose target has the shortest queue. Real ports
+// interleave their packets, so one congested target does not hold up the others. Those to one target stay in order.
+func (q *queue) bringForward(f *Fabric) {
+	now := f.clock.Now()
+	var beforeBest *Transfer
+	soonest := f.targetFree(q.head)
+	for i, before := 1, q.head; i < connections && before.next != nil && soonest > now; i, before = i+1, before.next {
+		if free := f.targetFree(before.next); free < soonest {
+			beforeBest, soonest = before, free
+		}
+	}
+	if beforeBest == nil {
+		return
+	}
+	best := beforeBest.next
+	if best == q.tail {
+		q.tail = beforeBest
+	}
+	beforeBest.next, best.next, q.head = best.next, q.head, best
+}
+
+// Fire sends one segment.
 func (p *port) Fire() {
 	q := p.first()
+	if q.head.next != nil {
+		q.bringForward(p.fabric)
+	}
 	t := q.head
 	p.open = p.fabric.sendSegment(t, p)
 	if t.sent == t.Bytes {

@@ -71,6 +71,20 @@ func (f *Fabric) portOf(from, to *endpoint) *port {
 	return &from.pcieOut
 }
 
+// targetFree is when the last link of a transfer will be done with what it has been given.
+func (f *Fabric) targetFree(t *Transfer) clock.Time {
+	switch from, to := &f.endpoints[t.From], &f.endpoints[t.To]; {
+	case from.node != to.node:
+		return to.nic.in.free
+	case from == to:
+		return 0
+	case f.spec.Node.Wiring == OverPCIe:
+		return to.pcieIn.free
+	default:
+		return to.nvlinkIn.free
+	}
+}
+
 // passage is the way of one segment through its links. They all take it at once, as a cut-through network does,
 // so the most loaded one decides when it is through.
 type passage struct {
@@ -109,6 +123,12 @@ func (f *Fabric) sendSegment(t *Transfer, p *port) clock.Time {
 	}
 	if t.sent += bytes; t.sent == t.Bytes {
 		f.clock.At(t.arrival, t.Arrived)
+	}
+	if t.Bytes <= shortBytes { // it fits in any buffer
+		return f.clock.Now() + way.work
+	}
+	if t.Group != nil { // the whole group feeds the same links, the port's own among them, and each may queue as much
+		return max(f.clock.Now()+way.work, way.through-queuedSegments*clock.Time(len(t.Group.Ranks))*way.work)
 	}
 	// Back-pressure: a full buffer anywhere on the path holds the port, and all that waits behind this transfer.
 	return max(p.free, way.through-max(f.buffer, queuedSegments*way.work))

@@ -10,6 +10,7 @@ type Context struct {
 	pending   int
 	acked     clock.Time // when the last acknowledgement so far is back
 	unordered bool       // an operation since the last drain took a path that keeps no order
+	fenced    bool       // since the last operation that a proxy was given
 	draining  bool
 	drainTo   int
 	last      map[int]*op // on ordered paths: by target, the latest operation that has not arrived
@@ -48,6 +49,7 @@ func (pe *PE) NewContext(options ContextOptions) *Context {
 // Where the provider keeps no order, that takes as long as Quiet.
 func (c *Context) Fence() {
 	c.order()
+	c.fenced = true
 	c.pe.w.checker.fence(c)
 }
 

@@ -118,7 +118,7 @@ func (c *Context) launch(o *op, blocking bool) {
 	if o.blocking = blocking && !o.copied; o.blocking {
 		pe.awaited++
 	}
-	if o.signalLater && p.ManualProgress {
+	if o.signalLater && p.callerProgresses {
 		pe.deferred++
 	}
 	if p.Ordered {
@@ -129,11 +129,7 @@ func (c *Context) launch(o *op, blocking bool) {
 	o.issued = pe.now
 	pe.now += p.issue
 	o.prepareRequest(w)
-	if o.proxy > 0 {
-		o.next(joinProxy, pe.now)
-	} else {
-		o.next(leave, pe.now+o.delay)
-	}
+	o.depart(pe.now)
 	if pe.ahead++; pe.ahead >= maxAhead {
 		pe.catchUp()
 	}
@@ -152,6 +148,14 @@ func (c *Context) queueInOrder(o *op) {
 func (o *op) next(s stage, at clock.Time) {
 	o.stage = s
 	o.w.clock.At(at, o)
+}
+
+func (o *op) depart(at clock.Time) {
+	if o.proxy > 0 {
+		o.next(joinProxy, at)
+	} else {
+		o.next(leave, at+o.delay)
+	}
 }
 
 // prepareRequest works out what goes on the wire, and when.
@@ -182,12 +186,29 @@ func (o *op) prepareRequest(w *World) {
 	if t.Bytes > p.InlineBytes*messages {
 		o.delay += p.SourceRead.Time()
 	}
-	o.proxy = p.proxy
-	if p.software.Messages && t.Bytes > p.Messages.EagerBytes*messages {
-		o.proxy += p.Messages.Rendezvous.Time()
+	if p.proxy > 0 {
+		o.proxy = o.proxyTime(messages) * clock.Time(pieces)
 	}
-	o.proxy *= clock.Time(pieces)
 }
+
+// proxyTime charges for each command that the proxy is given, a fence being one.
+func (o *op) proxyTime(messages int) clock.Time {
+	p, c, commands := o.path, o.ctx, clock.Time(1)
+	if c.fenced {
+		c.fenced = false
+		commands++
+	}
+	switch {
+	case p.software.Messages && o.transfer.Bytes > p.Messages.EagerBytes*messages:
+		return commands*p.proxy + p.Messages.Rendezvous.Time()
+	case o.kind == putOp && !o.word.IsZero() && !o.signalLater && c.signalsApart(o):
+		commands += signalCommands
+	}
+	return commands * p.proxy
+}
+
+// signalCommands are the fence and the atomic that follow a put.
+const signalCommands = 2
 
 // Fire takes the operation one stage further.
 func (o *op) Fire() {
@@ -318,7 +339,7 @@ func (o *op) update(w *World, target int, word []byte) {
 }
 
 func (o *op) sendSignal(now clock.Time) {
-	if pe := o.ctx.pe; o.path.ManualProgress {
+	if pe := o.ctx.pe; o.path.callerProgresses {
 		if pe.computing > now {
 			o.next(sendSignal, pe.computing)
 			return
@@ -328,7 +349,8 @@ func (o *op) sendSignal(now clock.Time) {
 	t := &o.transfer
 	o.kind, o.signalLater, o.pace = atomicOp, false, 0
 	t.Bytes, t.Stripes, t.Target = o.word.size, 0, o.word.Address()
-	o.next(leave, now+o.w.jitter())
+	o.proxy, o.delay = signalCommands*o.path.proxy, o.path.latency+o.w.jitter()
+	o.depart(now)
 }
 
 func (o *op) reply(w *World, now clock.Time) {

@@ -21,7 +21,8 @@ type Provider struct {
 	DeliveryComplete bool `toml:"delivery_complete" json:"delivery_complete"`
 	// BindRegions requires a region from [Team.Register] to be bound and enabled before anyone uses it.
 	BindRegions bool `toml:"bind_regions" json:"bind_regions"`
-	// ManualProgress sends the signal of a non-blocking put only while the sender is not computing.
+	// ManualProgress sends the signal of a non-blocking put only while the sender is not computing,
+	// unless its library has a proxy to do so.
 	ManualProgress bool `toml:"manual_progress" json:"manual_progress"`
 	// FetchByAdd performs an atomic fetch as a fetch-and-add of zero, not as a read.
 	FetchByAdd bool `toml:"fetch_by_add" json:"fetch_by_add"`
@@ -39,15 +40,17 @@ type Provider struct {
 	Delivery   clock.Micros `toml:"delivery_us" json:"delivery_us" range:"0,1e6"`       // to make a write visible
 	Poll       clock.Micros `toml:"poll_us" json:"poll_us" range:"0.001,1e6"`           // to notice a change in memory
 
+	// Proxy is what each operation takes of a library's proxy thread, if it has one, beside the library's own time.
+	Proxy clock.Micros `toml:"proxy_us" json:"proxy_us" range:"0,1e6"`
+
 	Messages MessageCosts `toml:"messages" json:"messages"`
 }
 
 // MessageCosts is what sends and receives cost, for libraries that use those in place of puts.
 type MessageCosts struct {
-	Gap        clock.Micros `toml:"gap_us" json:"gap_us" range:"0,1e6"` // the sending thread's time for each
 	Latency    clock.Micros `toml:"latency_us" json:"latency_us" range:"0,1e6"`
 	EagerBytes int          `toml:"eager_bytes" json:"eager_bytes" range:"0,1e12"`
-	Rendezvous clock.Micros `toml:"rendezvous_us" json:"rendezvous_us" range:"0,1e6"` // of that thread too, beyond EagerBytes
+	Rendezvous clock.Micros `toml:"rendezvous_us" json:"rendezvous_us" range:"0,1e6"` // of the proxy, beyond EagerBytes
 }
 
 //go:embed providers/*.toml
@@ -79,7 +82,7 @@ type Software struct {
 // Costs is a library's time for one operation, inside a node or across the network.
 type Costs struct {
 	Issue   clock.Micros `toml:"issue_us" json:"issue_us" range:"0,1e6"`     // of the calling thread
-	Proxy   clock.Micros `toml:"proxy_us" json:"proxy_us" range:"0,1e6"`     // of the one thread that serves a PE
+	Proxy   clock.Micros `toml:"proxy_us" json:"proxy_us" range:"0,1e6"`     // of the one thread that serves a PE; 0 for none
 	Latency clock.Micros `toml:"latency_us" json:"latency_us" range:"0,1e6"` // that holds up nothing else
 	PutRate clock.GBps   `toml:"put_gbps" json:"put_gbps" range:"0,1e6"`     // of one operation; 0 for no limit
 	GetRate clock.GBps   `toml:"get_gbps" json:"get_gbps" range:"0,1e6"`

@@ -26,8 +26,7 @@ func (c *Context) PutSignalNBI(dst, src, word Buffer, update Atomic, target int)
 func (c *Context) putSignal(dst, src, word Buffer, update Atomic, target int, blocking bool) {
 	o := c.newPut(dst, src, target)
 	o.setWord(word, update, "signal")
-	p := o.path
-	o.signalLater = !(p.Ordered || p.software.Messages || c.options.Flagged || src.size == 0)
+	o.signalLater = !o.path.Ordered && c.signalsApart(o)
 	if !o.signalLater || !c.pe.w.config.Software.SignalWaits {
 		c.issue(o, blocking)
 		return
@@ -39,6 +38,11 @@ func (c *Context) putSignal(dst, src, word Buffer, update Atomic, target int, bl
 	c.launch(o, blocking)
 	c.order()
 	c.launch(signal, false)
+}
+
+// signalsApart reports whether a put's signal is an operation of its own, which must not overtake the data.
+func (c *Context) signalsApart(o *op) bool {
+	return !o.path.software.Messages && !c.options.Flagged && o.remote.size > 0
 }
 
 // Get copies src on the target to dst on this PE, and returns when it is there.

@@ -79,6 +79,7 @@ type path struct {
 	Provider
 	software              Costs
 	issue, proxy, latency clock.Time
+	callerProgresses      bool
 }
 
 func newPath(given *Provider, name string, software Costs) (path, error) {
@@ -89,9 +90,12 @@ func newPath(given *Provider, name string, software Costs) (path, error) {
 	} else {
 		p.Provider, err = LoadProvider(name)
 	}
-	p.issue, p.proxy, p.latency = (p.Post + software.Issue).Time(), software.Proxy.Time(), software.Latency.Time()
+	p.issue, p.latency = (p.Post + software.Issue).Time(), software.Latency.Time()
+	if software.Proxy > 0 {
+		p.proxy = (software.Proxy + p.Proxy).Time()
+	}
+	p.callerProgresses = p.ManualProgress && p.proxy == 0
 	if software.Messages {
-		p.proxy += p.Messages.Gap.Time()
 		p.latency += p.Messages.Latency.Time()
 	}
 	return p, err
