@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -69,6 +70,17 @@ func commOps() []string {
 	return names
 }
 
+// parseCommOp takes a name as any library spells it: all_reduce, AllReduce, reduce-scatter.
+func parseCommOp(name string) (collective.Op, error) {
+	bare := strings.NewReplacer("_", "", "-", "").Replace
+	for _, op := range commOps() {
+		if strings.EqualFold(bare(op), bare(name)) {
+			return collective.Op(op), nil
+		}
+	}
+	return "", usageErrorf("there is no operation %q; the nearest is %s", name, suggest.Nearest(name, commOps()))
+}
+
 func commHelp() string {
 	help := "Time a collective or a one-sided operation on a system, as nccl-tests does.\n\nOperations and their algorithms:\n" +
 		"  put, get, fetch_add  from the first rank to the last, on neighbouring nodes unless placed otherwise"
@@ -79,13 +91,13 @@ func commHelp() string {
 }
 
 func (f *commFlags) run(ctx context.Context, opName string) (*commResult, error) {
-	if !slices.Contains(commOps(), opName) {
-		return nil, usageErrorf("there is no operation %q; the nearest is %s", opName, suggest.Nearest(opName, commOps()))
+	op, err := parseCommOp(opName)
+	if err != nil {
+		return nil, err
 	}
 	if f.links < 0 || f.seeds < 0 || f.seeds > maxCommSeeds {
 		return nil, usageErrorf("--links cannot be negative, and --seeds must be from 0 to %d", maxCommSeeds)
 	}
-	op := collective.Op(opName)
 	sizes, err := parseSizes(cmp.Or(f.sizes, f.defaultSizes(op)))
 	if err != nil {
 		return nil, usageErrorf("--bytes: %w", err)
@@ -170,12 +182,18 @@ func (f *commFlags) measure(ctx context.Context, cases []collective.Benchmark) (
 	rows, errs := make([]commRow, len(cases)), make([]error, len(cases))
 	group, failed := errgroup.WithContext(ctx)
 	group.SetLimit(max(1, min(runtime.GOMAXPROCS(0), ranksAtOnce/cases[0].Placement.Ranks)))
+	report, clearBar := progress("simulating")
+	defer clearBar()
+	var done atomic.Int64
 	for i, b := range cases {
 		if failed.Err() != nil {
 			break
 		}
 		group.Go(func() error {
 			rows[i], errs[i] = f.measureOne(ctx, b)
+			if report != nil {
+				report(float64(done.Add(1)) / float64(len(cases)))
+			}
 			return errs[i]
 		})
 	}

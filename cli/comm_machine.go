@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,9 +15,9 @@ import (
 
 // machineFlags name a system, the software on it and a job's place in it.
 type machineFlags struct {
-	system, library string
-	overrides       []string
-	placement       fabric.Placement
+	system, library, nodes string
+	overrides              []string
+	placement              fabric.Placement
 }
 
 // machine is what machineFlags resolve to.
@@ -33,16 +34,17 @@ func (f *machineFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.system, "system", "dgx-h100", "a preset from 'warpline systems', or a TOML file")
 	flags.StringVar(&f.library, "library", "", "nccl, nvshmem, ucc, sos, raw, or a TOML file (default: the system's)")
 	flags.StringArrayVar(&f.overrides, "set", nil, "override KEY=VALUE of the system, or after library., provider. or node_provider. of that")
-	flags.IntVar(&f.placement.Ranks, "ranks", 0, "the size of the job (default: one node's worth, and at least 2)")
+	flags.IntVar(&f.placement.Ranks, "ranks", 0, "the size of the job (default: what --nodes holds, or one node's worth and at least 2)")
 	flags.IntVar(&f.placement.PerNode, "ranks-per-node", 0, "ranks on each node (default: one for each processor)")
 	flags.StringVar((*string)(&f.placement.Policy), "placement", string(fabric.Block), "how ranks go to nodes: block, cyclic, spread or random")
+	flags.StringVar(&f.nodes, "nodes", "", "the nodes to use, in order, such as 0-3,128-131 (default: as --placement has it)")
 	flags.Uint64Var(&f.placement.Seed, "seed", 1, "for whatever is random")
 }
 
 func (f *machineFlags) load() (m machine, err error) {
 	var system, library, provider, nodeProvider []string
 	for _, assignment := range f.overrides {
-		switch part, rest, _ := strings.Cut(strings.TrimSpace(assignment), "."); part {
+		switch part, rest, _ := strings.Cut(strings.TrimSpace(assignment), "."); strings.ToLower(part) {
 		case "library":
 			library = append(library, rest)
 		case "provider":
@@ -65,8 +67,36 @@ func (f *machineFlags) load() (m machine, err error) {
 	if m.NodeProvider, err = shmem.LoadProvider(m.System.Node.Provider, nodeProvider...); err != nil {
 		return m, fmt.Errorf("node.provider: %w", err)
 	}
-	m.Placement = f.placement
-	m.Placement.PerNode = cmp.Or(m.Placement.PerNode, m.System.Node.Processors)
-	m.Placement.Ranks = cmp.Or(m.Placement.Ranks, max(2, m.Placement.PerNode))
+	p := f.placement
+	if p.Nodes, err = parseNodes(f.nodes); err != nil {
+		return m, usageErrorf("--nodes: %w", err)
+	}
+	p.Policy = fabric.Policy(strings.ToLower(string(p.Policy)))
+	p.PerNode = cmp.Or(p.PerNode, m.System.Node.Processors)
+	p.Ranks = cmp.Or(p.Ranks, p.PerNode*len(p.Nodes), max(2, p.PerNode))
+	m.Placement = p
 	return m, nil
+}
+
+// parseNodes reads numbers and ranges as Slurm writes them, with or without its brackets.
+func parseNodes(list string) ([]int, error) {
+	var nodes []int
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(",[] \t\r\n", r) }) {
+		firstText, lastText, isRange := strings.Cut(item, "-")
+		if !isRange {
+			lastText = firstText
+		}
+		first, firstErr := strconv.Atoi(firstText)
+		last, lastErr := strconv.Atoi(lastText)
+		if firstErr != nil || lastErr != nil || last < first {
+			return nil, fmt.Errorf("%q is not a node's number or a rising range, such as 7 or 0-3", item)
+		}
+		if last-first >= fabric.MaxRanks-len(nodes) {
+			return nil, fmt.Errorf("a job has at most %d nodes", fabric.MaxRanks)
+		}
+		for i := range last - first + 1 {
+			nodes = append(nodes, first+i)
+		}
+	}
+	return nodes, nil
 }

@@ -45,6 +45,8 @@ type Benchmark struct {
 	// The blocks of an alltoallv are drawn evenly from nothing to twice their mean, with the placement's seed.
 	Bytes int
 	Links int // how many of the busiest to report
+	// Observe is told of each message of [Benchmark.Measure] as it arrives.
+	Observe func(shmem.Message)
 }
 
 // Algorithms names those of the operation that are free of races and that the system can run.
@@ -76,7 +78,7 @@ func (b Benchmark) Measure(ctx context.Context) (Measurement, error) {
 		return Measurement{}, err
 	}
 	m := Measurement{Bytes: t.bytes}
-	f, result, err := t.run(ctx, shmem.Config{TimingOnly: true}, func(rank *member) { m.Plan = rank.call() })
+	f, result, err := t.run(ctx, shmem.Config{TimingOnly: true, Observe: b.Observe}, func(rank *member) { m.Plan = rank.call() })
 	if err != nil {
 		return m, err
 	}

@@ -96,6 +96,17 @@ func (c *Comm) Do(pe *shmem.PE, call Call) (Plan, error) {
 	return r.carryOut(), nil
 }
 
+// Plan is how [Comm.Do] would carry out a call, such as on how many SMs. It takes no time and involves no other member.
+func (c *Comm) Plan(pe *shmem.PE, call Call) (Plan, error) {
+	r, err := c.plan(pe, call)
+	if err != nil {
+		return Plan{}, fmt.Errorf("%s: %w", call.Op, err)
+	}
+	return r.summary(), nil
+}
+
+func (r *run) summary() Plan { return Plan{r.algorithm.name, r.protocolName, r.channels} }
+
 func (r *run) carryOut() Plan {
 	r.pe.Compute(r.library.Call.Time() + r.cycles(r.protocol.SetupCycles))
 	if r.library.Kernel {
@@ -107,22 +118,24 @@ func (r *run) carryOut() Plan {
 	r.calls++
 	r.adrift = r.Op == Broadcast
 	r.algorithm.run(r)
-	return Plan{r.algorithm.name, r.protocolName, r.channels}
+	return r.summary()
 }
 
-func (c *Comm) prepare(pe *shmem.PE, call Call) (*run, error) {
+func (c *Comm) plan(pe *shmem.PE, call Call) (*run, error) {
 	call.ElementBytes = max(1, call.ElementBytes)
 	r := &run{Comm: c, Call: call, pe: pe, size: max(call.Src.Len(), call.Dst.Len())}
 	if err := r.checkBuffers(); err != nil {
 		return nil, err
 	}
-	if err := r.choose(); err != nil {
-		return nil, err
+	return r, r.choose()
+}
+
+func (c *Comm) prepare(pe *shmem.PE, call Call) (*run, error) {
+	r, err := c.plan(pe, call)
+	if err == nil && r.algorithm.ready != nil {
+		err = r.algorithm.ready(r)
 	}
-	if r.algorithm.ready != nil {
-		return r, r.algorithm.ready(r)
-	}
-	return r, nil
+	return r, err
 }
 
 func (r *run) checkBuffers() error {

@@ -27,6 +27,12 @@ func (f *Fabric) accessMemory(t *Transfer) {
 	} else if g != nil {
 		writers = g.Ranks
 	}
+	if t.Source == 0 {
+		readers = nil
+	}
+	if t.Target == 0 {
+		writers = nil
+	}
 	arrived, waiting := t.Arrived, 1+len(readers)+len(writers)
 	done := clock.Func(func() {
 		if waiting--; waiting == 0 {

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/warpline/warpline/clock"
@@ -130,8 +131,18 @@ var presets, _ = fs.Sub(embedded, "systems") // fails only for a malformed name
 func Presets() fs.FS { return presets }
 
 // Load reads a preset by name or a TOML file by path, and applies key=value overrides.
+// A library or provider file that a file names is looked for beside it.
 func Load(nameOrPath string, overrides ...string) (Spec, error) {
-	return preset.Load[Spec](presets, nameOrPath, overrides)
+	var s Spec
+	if err := specfile.Load(&s, presets, nameOrPath); err != nil {
+		return s, err
+	}
+	for _, part := range []*string{&s.Library, &s.Node.Provider, &s.NIC.Provider} {
+		if filepath.Ext(*part) != "" && !filepath.IsAbs(*part) {
+			*part = filepath.Join(filepath.Dir(nameOrPath), *part)
+		}
+	}
+	return preset.Override(s, nameOrPath, overrides)
 }
 
 // maxLinks bounds the memory that the switches' links take.

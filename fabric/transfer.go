@@ -16,7 +16,7 @@ type Transfer struct {
 	Bytes    int
 	// Produced is the earliest time at which the source has the last byte, if it is slower than the wire.
 	Produced clock.Time
-	// Source and Target are addresses for the [Memory] hook.
+	// Source and Target are addresses for the [Memory] hook; 0 for bytes that are not in memory, as an operand.
 	Source, Target uint64
 	// Stripes above 1 make this stand for that many equal transfers in step, between ranks that are evenly spaced round
 	// the same two nodes. A symmetric algorithm that keeps all of a node's NICs busy then needs to run only once.

@@ -84,6 +84,7 @@ func (pe *PE) touch(b Buffer, op string, how mode) []byte {
 // Read returns a copy of this PE's bytes in b, or nil in a timing-only run.
 func (pe *PE) Read(b Buffer) []byte {
 	pe.catchUp()
+	pe.looked(b)
 	return slices.Clone(pe.touch(b, "read", reads))
 }
 
@@ -113,12 +114,16 @@ func (pe *PE) Combine(dst, src Buffer, combine Combiner) {
 	} else if pe.w.err == nil {
 		combine(to, from)
 	}
+	if to != nil {
+		pe.w.changed(pe.process, dst)
+	}
 }
 
 // Load is an ordinary read of a word of this PE. For one that others may be updating, use [PE.Signal].
 func (pe *PE) Load(word Buffer) int64 {
 	pe.requireWord(word, "a load")
 	s := pe.own(word, "load")
+	pe.looked(word)
 	pe.w.checker.local(pe, "load", word, reads)
 	return loadWord(pe.w.wordOf(s, word))
 }

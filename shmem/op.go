@@ -69,9 +69,7 @@ type opExtra struct {
 	combine Combiner
 }
 
-const (
-	opsPerSlab = 64
-)
+const opsPerSlab = 64
 
 func (c *Context) newOp(kind opKind, target int) *op {
 	w, path := c.pe.w, c.pe.pathTo(target)
@@ -162,14 +160,15 @@ func (o *op) depart(at clock.Time) {
 func (o *op) prepareRequest(w *World) {
 	p, options, t := o.path, &o.ctx.options, &o.transfer
 	t.From, t.To, t.Arrived = o.ctx.pe.Number(), o.target, o
-	t.Bytes, t.Source, t.Target = o.word.size, o.local.Address(), o.word.Address()
+	t.Bytes, t.Target = o.word.size, o.word.Address()
 	if o.kind == putOp || o.kind == switchOp {
 		size := o.remote.size
 		if o.signalLater || options.Flagged {
 			t.Bytes = 0
 		}
 		t.Bytes += size + int(float64(size)*options.Overhead)
-		t.Stripes, t.Target, o.pace = options.Stripes, o.remote.Address(), p.software.PutRate.Time(size)
+		t.Source, t.Target = o.local.Address(), o.remote.Address()
+		t.Stripes, o.pace = options.Stripes, p.software.PutRate.Time(size)
 		if p == &w.node {
 			o.pace = max(o.pace, options.StoreRate.Time(size))
 		}
@@ -348,7 +347,7 @@ func (o *op) sendSignal(now clock.Time) {
 	}
 	t := &o.transfer
 	o.kind, o.signalLater, o.pace = atomicOp, false, 0
-	t.Bytes, t.Stripes, t.Target = o.word.size, 0, o.word.Address()
+	t.Bytes, t.Stripes, t.Source, t.Target = o.word.size, 0, 0, o.word.Address()
 	o.proxy, o.delay = signalCommands*o.path.proxy, o.path.latency+o.w.jitter()
 	o.depart(now)
 }

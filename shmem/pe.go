@@ -33,6 +33,7 @@ type PE struct {
 	deferred       int   // signals that wait for this thread to make progress
 	computing      clock.Time
 	pollEpoch      int
+	rereads        rereads
 	trace          threadTrace
 }
 
@@ -190,7 +191,7 @@ func (pe *PE) catchUp() {
 func (pe *PE) pathTo(target int) *path {
 	w := pe.w
 	if uint(target) >= uint(len(w.processes)) {
-		pe.misuse("there is no PE %d: they are numbered from 0 to %d", target, len(w.processes)-1)
+		pe.misuse("%v", noSuchPE(target, len(w.processes)))
 	}
 	if w.processes[target].node == pe.process.node {
 		return &w.node

@@ -90,6 +90,7 @@ func (c *Context) GetValue(word Buffer, target int) int64 {
 	o.plain, o.kind = true, fetchOp
 	c.issue(o, true)
 	c.pe.await()
+	c.pe.polled(word, target)
 	return c.pe.fetched
 }
 

@@ -131,11 +131,32 @@ func (pe *PE) Test(word Buffer, cmp Comparison, value int64) bool {
 	return pe.TestAny([]Buffer{word}, cmp, value) == 0
 }
 
-// TestAny polls once, and returns the index of the first word that compares so with a value, or -1.
-func (pe *PE) TestAny(words []Buffer, cmp Comparison, value int64) int {
+// TestAll polls once, and reports whether every one of the words compares so with a value.
+func (pe *PE) TestAll(words []Buffer, cmp Comparison, value int64) bool {
+	pe.pollOnce(cmp, value, words)
+	for _, word := range pe.wait.words {
+		if !cmp.holds(loadWord(word.memory), value) {
+			pe.wait.words = pe.wait.words[:0]
+			pe.polled(word.Buffer, pe.Number())
+			return false
+		}
+	}
+	pe.wait.words = pe.wait.words[:0]
+	for _, word := range words {
+		pe.w.checker.observe(pe, word)
+	}
+	return true
+}
+
+func (pe *PE) pollOnce(cmp Comparison, value int64, words []Buffer) {
 	pe.watch(cmp, value, words...)
 	pe.now += pe.w.poll
 	pe.catchUp()
+}
+
+// TestAny polls once, and returns the index of the first word that compares so with a value, or -1.
+func (pe *PE) TestAny(words []Buffer, cmp Comparison, value int64) int {
+	pe.pollOnce(cmp, value, words)
 	i := pe.wait.firstMet()
 	if i >= 0 {
 		pe.w.checker.observe(pe, words[i])
@@ -188,33 +209,6 @@ func (pe *PE) block() (index int, value int64) {
 	pe.w.checker.observe(pe, met.Buffer)
 	pe.now += pe.w.jitter()
 	return index, loadWord(met.memory)
-}
-
-// spinDetector finds the deadlock in which threads poll memory that nothing is left to change.
-type spinDetector struct {
-	epoch   int // of memory: it counts changes
-	pollers int // threads that have polled in this epoch
-	idle    int // polls in a row with nothing but pollers on the clock
-}
-
-// maxIdlePolls is more than a loop that gives up by itself is likely to make.
-const maxIdlePolls = 1 << 20
-
-func (s *spinDetector) reset() { *s = spinDetector{epoch: s.epoch + 1} }
-
-func (pe *PE) polled(word Buffer, owner int) {
-	w, s := pe.w, &pe.w.spin
-	pe.wait.polled, pe.wait.polledOn = word, owner
-	if pe.pollEpoch != s.epoch {
-		pe.pollEpoch = s.epoch
-		s.pollers++
-	}
-	if w.clock.Pending() >= s.pollers {
-		s.idle = 0
-	} else if s.idle++; s.idle > maxIdlePolls {
-		w.abort(errSpinning)
-		pe.park()
-	}
 }
 
 func (pe *PE) describeWait() Access {

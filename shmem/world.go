@@ -125,6 +125,9 @@ func NewWorld(f *fabric.Fabric, config Config) (*World, error) {
 		w.processes[i] = process{number: i, node: f.Node(i)}
 	}
 	w.everyone = newGroup(w, members)
+	for i := range w.processes {
+		w.processes[i].world = &Team{group: w.everyone, rank: i}
+	}
 	w.poll = w.node.Poll.Time()
 	if w.spansNodes() {
 		w.poll = max(w.poll, w.network.Poll.Time())
@@ -135,20 +138,33 @@ func NewWorld(f *fabric.Fabric, config Config) (*World, error) {
 func (w *World) spansNodes() bool { return w.everyone.layout.Nodes() > 1 }
 
 // Start makes every PE begin the program at the clock's present time. The caller then advances the clock, and calls
-// [World.Finish] in the end. A world runs one program.
+// [World.Finish] in the end.
 func (w *World) Start(program func(*PE)) {
-	if w.processes[0].world != nil {
-		w.abort(errors.New("a world runs one program: make a new one for the next"))
-		return
-	}
-	for i := range w.processes {
-		p := &w.processes[i]
-		p.world = &Team{group: w.everyone, rank: i}
-		w.checker.begin(w.startThread(p, w.clock.Now(), program), nil)
+	for number := range w.processes {
+		w.Go(number, program)
 	}
 }
 
-// Done reports whether every PE has returned, or the run has failed.
+// Go starts a thread on one PE at the clock's present time. Any event may call it, until [World.Finish]. The PE's
+// memory, teams and communicators outlive its threads. To the checker, the new thread is ordered after nothing.
+func (w *World) Go(number int, body func(*PE)) {
+	switch {
+	case w.err != nil:
+	case number < 0 || number >= len(w.processes):
+		w.abort(noSuchPE(number, len(w.processes)))
+	default:
+		w.checker.begin(w.startThread(&w.processes[number], w.clock.Now(), body), nil)
+	}
+}
+
+func noSuchPE(number, pes int) error {
+	return fmt.Errorf("there is no PE %d: they are numbered from 0 to %d", number, pes-1)
+}
+
+// Failed reports whether something has ended the run early. [World.Finish] says what.
+func (w *World) Failed() bool { return w.err != nil }
+
+// Done reports whether every thread has returned, or the run has failed.
 func (w *World) Done() bool { return len(w.threads) == 0 || w.err != nil }
 
 // Result is what a run measured.
@@ -190,11 +206,11 @@ func (w *World) Run(ctx context.Context, program func(*PE)) (Result, error) {
 	return w.Finish()
 }
 
-// Reasons to stop that Finish does not pass on.
+// Reasons to stop. Finish turns the first two into findings.
 var (
 	errFault    = errors.New("the program was at fault")
 	errSpinning = errors.New("every PE is waiting or polling")
-	errFinished = errors.New("the run is over")
+	errFinished = errors.New("the run is over: make a new world for the next")
 )
 
 func (w *World) abort(err error) {

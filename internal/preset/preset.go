@@ -8,12 +8,20 @@ import (
 	"github.com/warpline/warpline/internal/specfile"
 )
 
-// Load reads a preset or a file, applies key=value overrides and validates the result.
-func Load[T interface{ Validate() error }](presets fs.FS, nameOrPath string, overrides []string) (T, error) {
+// Spec is what a preset describes.
+type Spec interface{ Validate() error }
+
+// Load reads a preset or a file, and goes on as [Override].
+func Load[T Spec](presets fs.FS, nameOrPath string, overrides []string) (T, error) {
 	var spec T
 	if err := specfile.Load(&spec, presets, nameOrPath); err != nil {
 		return spec, err
 	}
+	return Override(spec, nameOrPath, overrides)
+}
+
+// Override applies key=value overrides and validates the result. Errors name the spec's source.
+func Override[T Spec](spec T, nameOrPath string, overrides []string) (T, error) {
 	for _, assignment := range overrides {
 		if err := specfile.Set(&spec, assignment); err != nil {
 			return spec, fmt.Errorf("%s: %w", nameOrPath, err)
