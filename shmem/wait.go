@@ -158,12 +158,12 @@ func (pe *PE) pollOnce(cmp Comparison, value int64, words []Buffer) {
 func (pe *PE) TestAny(words []Buffer, cmp Comparison, value int64) int {
 	pe.pollOnce(cmp, value, words)
 	i := pe.wait.firstMet()
+	pe.wait.words = pe.wait.words[:0]
 	if i >= 0 {
 		pe.w.checker.observe(pe, words[i])
 	} else if len(words) > 0 {
 		pe.polled(words[0], pe.Number())
 	}
-	pe.wait.words = pe.wait.words[:0]
 	return i
 }
 
