@@ -10,36 +10,28 @@ import (
 
 const bankBytes = 4
 
-// sharedMemo remembers the passes of an instruction's last strided access. Moving all lanes by whole words only rotates the banks.
-type sharedMemo struct {
-	shape         sharedShape
+// conflictMemo remembers the passes of recent patterns. Moving all lanes by whole accesses only rotates the banks.
+type conflictMemo [1 << memoBits]struct {
+	pattern
 	passes, ideal uint16
-}
-
-type sharedShape struct {
-	stride int32
-	mask   uint32
-	offset uint8
 }
 
 // sharedPasses is how many cycles an access holds the banks, and how many it would with no conflict.
 func (s *sm) sharedPasses(o *op, a kernel.Access, mask uint32) (passes, ideal int) {
-	base, stride, strided := a.Strided()
-	shape := sharedShape{int32(stride), mask, uint8(base % bankBytes)}
-	if strided && shape == o.lastShared.shape {
-		return int(o.lastShared.passes), int(o.lastShared.ideal)
+	key := pattern{a.Layout(), mask, uint8(a.First()) & (max(o.bytes, bankBytes) - 1), o.bytes, o.lanes, o.effect != sass.Atomic}
+	memo := &s.lsu.conflicts[key.hash()]
+	if key.layout != 0 && memo.pattern == key {
+		return int(memo.passes), int(memo.ideal)
 	}
-	lanes := bankAccess{banks: uint32(s.spec.Shared.Banks), words: uint32(ceilDiv(o.Bytes, bankBytes)), merges: o.Effect != sass.Atomic}
+	lanes := bankAccess{banks: uint32(s.spec.Shared.Banks), words: uint32(ceilDiv(int(o.bytes), bankBytes)), merges: key.merges}
 	for _, address := range a.Addresses(mask, &s.lsu.scratch) {
-		if lane := bits.TrailingZeros32(mask &^ lanes.mask); o.Lanes == 0 || lane < o.Lanes {
+		if lane := bits.TrailingZeros32(mask &^ lanes.mask); o.lanes == 0 || lane < int(o.lanes) {
 			lanes.first[lane] = uint32(address / bankBytes)
 			lanes.mask |= 1 << lane
 		}
 	}
 	passes, ideal = lanes.passes(0, kernel.WarpSize)
-	if strided {
-		o.lastShared = sharedMemo{shape, uint16(passes), uint16(ideal)}
-	}
+	memo.pattern, memo.passes, memo.ideal = key, uint16(passes), uint16(ideal)
 	return passes, ideal
 }
 

@@ -18,7 +18,7 @@ func newChannel(h *hardware, timing *dramTiming) *channel {
 	}
 	for i := range ch.slices {
 		ch.slices[i] = slice{at: neverTick, intake: intake{capacity: l2.InputQueue, length: Cycle(l2.InputCycles).ticks()},
-			cache: newCache[message](h.spec.l2Sets(), l2.Ways, l2.MissSpec, h.policies.l2)}
+			cache: newCache(h.spec.l2Sets(), l2.Ways, l2.MissSpec, h.policies.l2)}
 	}
 	return ch
 }
@@ -56,7 +56,7 @@ func (ch *channel) answer(now tick) {
 		s := a.slice
 		served := s.cache.fill(a.place, a.sectors)
 		for i := len(served) - 1; i >= 0; i-- {
-			s.reply(&served[i], now)
+			s.reply(served[i], now)
 		}
 		s.retry(now)
 	}

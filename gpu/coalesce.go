@@ -31,35 +31,70 @@ type piece struct {
 	sectors sectors
 	whole   sectors // those of which every byte is covered
 	passes  uint8   // 1, and another for each lane that meets an earlier one
-	bytes   [sectorsPerLine]uint32
 }
 
-// coalescer merges the lanes of an access into pieces, in order of first touch.
+// coalescer merges the lanes of an access into pieces, in order of first touch. They last until its next call.
 type coalescer struct {
 	pieces  []piece
-	seen    uint64 // a filter that spares most new lines the search
+	covered [][sectorsPerLine]uint32 // each piece's bytes
+	seen    uint64                   // a filter that spares most new lines the search
 	scratch [kernel.WarpSize]uint64
+	memo    [1 << memoBits]struct {
+		pattern
+		pieces []piece
+	}
 }
 
-// global coalesces lanes that each cover width bytes. It leaves out those at address 0, and returns their number.
-func (c *coalescer) global(a kernel.Access, mask uint32, width int, effect sass.Effect) (nullLanes int) {
-	c.pieces, c.seen = c.pieces[:0], 0
-	base, stride, strided := a.Strided()
+const memoBits = 5
+
+// pattern is all of an access that decides its pieces or its bank conflicts. Loops repeat a few of them.
+type pattern struct {
+	layout uint64
+	mask   uint32
+	offset uint8 // of the first lane, within a line
+	bytes  uint8
+	lanes  uint8
+	merges bool
+}
+
+func (p pattern) hash() uint64 {
+	return (p.layout + uint64(p.mask)<<3 + uint64(p.offset)<<8 + uint64(p.bytes)<<16) * 0x9e3779b97f4a7c15 >> (64 - memoBits)
+}
+
+// global coalesces lanes that each cover width bytes. The pieces' lines count from the returned base.
+// Lanes at address 0 are left out and counted.
+func (c *coalescer) global(a kernel.Access, mask uint32, width int, effect sass.Effect, nullLanes *int64) (uint64, []piece) {
+	c.pieces = c.pieces[:0]
+	first, stride, strided := a.Strided()
 	// Lanes that leave no gap make a range. So, for a load, do those that skip no sector.
 	if gapless := stride == int64(width) || effect != sass.Atomic && stride == 0 ||
-		effect == sass.Load && stride > 0 && stride <= SectorBytes; strided && gapless && base != 0 && base < 1<<63 {
-		c.addRange(base, base+uint64(stride)*uint64(bits.OnesCount32(mask)-1)+uint64(width))
-		return 0
+		effect == sass.Load && stride > 0 && stride <= SectorBytes; strided && gapless && first != 0 && first < 1<<63 {
+		c.addRange(first, first+uint64(stride)*uint64(bits.OnesCount32(mask)-1)+uint64(width))
+		return 0, c.pieces
 	}
+	key := pattern{layout: a.Layout(), mask: mask, offset: uint8(a.First() % lineBytes), bytes: uint8(width)}
+	memo, base := &c.memo[key.hash()], a.First()&^(lineBytes-1)
+	reusable := key.layout != 0 && base > farFromNull
+	if reusable && memo.pattern == key {
+		return base, memo.pieces
+	}
+	c.covered, c.seen = c.covered[:0], 0
 	for _, address := range a.Addresses(mask, &c.scratch) {
 		if address == 0 {
-			nullLanes++
+			*nullLanes++
 		} else {
-			c.addLane(address, uint64(width))
+			c.addLane(address-base, uint64(width))
 		}
+		reusable = reusable && address-base+farFromNull < 2*farFromNull
 	}
-	return nullLanes
+	if reusable {
+		memo.pattern, memo.pieces = key, append(memo.pieces[:0], c.pieces...)
+	}
+	return base, c.pieces
 }
+
+// farFromNull is more than the reach of a remembered pattern, so that from any base above it no lane is at 0.
+const farFromNull = 1 << 28
 
 func (c *coalescer) addRange(start, end uint64) {
 	for line := start &^ (lineBytes - 1); line < end; line += lineBytes {
@@ -81,31 +116,31 @@ func (c *coalescer) addLane(address, width uint64) {
 	for width > 0 {
 		offset, sector := address%SectorBytes, address/SectorBytes%sectorsPerLine
 		n := min(width, SectorBytes-offset)
-		p := c.pieceAt(address &^ (lineBytes - 1))
-		covered := uint32((uint64(1)<<n - 1) << offset)
-		if p.bytes[sector]&covered != 0 {
+		i := c.pieceAt(address &^ (lineBytes - 1))
+		p, covered, bytes := &c.pieces[i], &c.covered[i][sector], uint32((uint64(1)<<n-1)<<offset)
+		if *covered&bytes != 0 {
 			p.passes++
 		}
 		p.sectors |= 1 << sector
-		if p.bytes[sector] |= covered; p.bytes[sector] == 1<<SectorBytes-1 {
+		if *covered |= bytes; *covered == 1<<SectorBytes-1 {
 			p.whole |= 1 << sector
 		}
 		address, width = address+n, width-n
 	}
 }
 
-func (c *coalescer) pieceAt(line uint64) *piece {
+func (c *coalescer) pieceAt(line uint64) int {
 	bit := uint64(1) << (line * 0x9e3779b97f4a7c15 >> 58)
 	if c.seen&bit != 0 {
 		for i := len(c.pieces) - 1; i >= 0; i-- {
 			if c.pieces[i].line == line {
-				return &c.pieces[i]
+				return i
 			}
 		}
 	}
 	c.seen |= bit
-	c.pieces = append(c.pieces, piece{line: line, passes: 1})
-	return &c.pieces[len(c.pieces)-1]
+	c.pieces, c.covered = append(c.pieces, piece{line: line, passes: 1}), append(c.covered, [sectorsPerLine]uint32{})
+	return len(c.pieces) - 1
 }
 
 // localMemory is where the threads' local memory lies, clear of any device address.
@@ -113,8 +148,8 @@ const localMemory = 1 << 62
 
 // local coalesces accesses to each thread's own memory. It is laid out word by word, so that a warp whose lanes all use
 // one offset touches one line. The warp is one of warps that can be resident on the GPU.
-func (c *coalescer) local(a kernel.Access, mask uint32, width, warp, warps int) {
-	c.pieces, c.seen = c.pieces[:0], 0
+func (c *coalescer) local(a kernel.Access, mask uint32, width, warp, warps int) []piece {
+	c.pieces, c.covered, c.seen = c.pieces[:0], c.covered[:0], 0
 	const word = sass.RegisterBytes
 	for _, address := range a.Addresses(mask, &c.scratch) {
 		lane := uint64(bits.TrailingZeros32(mask))
@@ -124,4 +159,5 @@ func (c *coalescer) local(a kernel.Access, mask uint32, width, warp, warps int) 
 			c.addLane(localMemory+(offset/word*uint64(warps)+uint64(warp))*lineBytes+lane*word+offset%word, uint64(min(width, word)))
 		}
 	}
+	return c.pieces
 }

@@ -1,9 +1,6 @@
 package gpu
 
 import (
-	"math/bits"
-	"slices"
-
 	"github.com/warpline/warpline/gpu/policy"
 )
 
@@ -14,7 +11,7 @@ import (
 type dram struct {
 	*dramTiming
 	issueAt, answerAt tick
-	winner            *bank // of the bus at issueAt
+	winner            int // the turn that gets the bus at issueAt
 
 	accesses         pool[dramAccess]
 	arrivals         ring[int32]
@@ -23,7 +20,7 @@ type dram struct {
 
 	scheduler    policy.DRAMScheduler
 	banks        []bank
-	active       uint64  // the banks that have picked an access
+	turns        []turn  // of the banks that have picked an access, in order
 	busFree      [2]tick // for a read and for a write
 	groupFree    []tick
 	nextActivate tick
@@ -49,9 +46,16 @@ func (a *dramAccess) entries() int {
 
 const closedRow = ^uint64(0)
 
+// turn is when a bank is ready for the first sector of the access that it has picked, and below that, which bank.
+type turn uint64
+
+const bankBits = 6
+
+func (t turn) readyAt() tick { return tick(t >> bankBits) }
+func (t turn) bank() int     { return int(t & (1<<bankBits - 1)) }
+
 type bank struct {
-	readyAt   tick // for the picked access's first sector
-	pickedAt  tick
+	active    bool  // it has picked an access
 	direction uint8 // 1 for a write
 	rowHit    bool
 	index     uint8
@@ -89,7 +93,8 @@ func newDRAM(h *hardware, timing *dramTiming) dram {
 	spec := &h.spec.DRAM
 	d := dram{
 		dramTiming: timing, issueAt: neverTick, answerAt: neverTick, scheduler: h.policies.dram.DRAMScheduler(),
-		banks: make([]bank, spec.Banks), groupFree: make([]tick, spec.BankGroups, spec.BankGroups+hostLineWords),
+		banks: make([]bank, spec.Banks), turns: make([]turn, 0, spec.Banks+hostLineWords),
+		groupFree: make([]tick, spec.BankGroups, spec.BankGroups+hostLineWords),
 	}
 	for i := range d.banks {
 		group := i % spec.BankGroups
@@ -130,11 +135,9 @@ func (ch *channel) admit(now tick) {
 		index, row := ch.addresses.Bank(a.line)
 		b := &d.banks[index]
 		b.waiting = append(b.waiting, policy.DRAMRequest{Row: row, Write: a.write, ID: id})
-		if d.active>>b.index&1 == 0 {
+		if !b.active {
 			d.pick(b, now)
-			if start := d.startOf(b); start < d.issueAt {
-				d.issueAt, d.winner = start, b
-			}
+			d.arbitrate()
 		}
 	}
 }
@@ -143,35 +146,47 @@ func (ch *channel) admit(now tick) {
 func (d *dram) pick(b *bank, now tick) {
 	i := d.scheduler.Pick(b.waiting, b.openRow)
 	r := b.waiting[i]
-	b.waiting = slices.Delete(b.waiting, i, i+1)
-	d.active |= 1 << b.index
+	b.waiting = append(b.waiting[:i], b.waiting[i+1:]...)
 	d.queued -= d.accesses.items[r.ID].entries()
-	b.picked, b.pickedAt, b.readyAt, b.rowHit, b.direction = r.ID, now, now, r.Row == b.openRow, 0
+	b.active, b.picked, b.rowHit, b.direction = true, r.ID, r.Row == b.openRow, 0
 	if r.Write {
 		b.direction = 1
 	}
-	if b.rowHit {
-		return
+	readyAt := now
+	if !b.rowHit {
+		readyAt = d.open(b, r.Row, now)
 	}
+	mine, at := turn(readyAt)<<bankBits|turn(b.index), len(d.turns)
+	for d.turns = d.turns[:at+1]; at > 0 && d.turns[at-1].readyAt() > readyAt; at-- {
+		d.turns[at] = d.turns[at-1]
+	}
+	d.turns[at] = mine
+}
+
+// open changes a bank's row, and returns when it is ready for an access.
+func (d *dram) open(b *bank, row uint64, now tick) tick {
 	soonest, closedAt := now, now
 	if b.openRow != closedRow {
 		soonest, closedAt = now+d.rp, max(now, b.prechargeOK)+d.rp
 	}
 	// A turn to activate is taken now, so that a bank that must still wait for its own timing holds up no other.
-	turn := max(d.nextActivate, soonest)
-	d.nextActivate = turn + d.rrd
-	activate := max(turn, closedAt, b.activationOK)
-	b.openRow, b.activationOK, b.prechargeOK = r.Row, activate+d.rc, activate+d.ras
-	b.readyAt = activate + d.toColumn[b.direction&1]
+	granted := max(d.nextActivate, soonest)
+	d.nextActivate = granted + d.rrd
+	activate := max(granted, closedAt, b.activationOK)
+	b.openRow, b.activationOK, b.prechargeOK = row, activate+d.rc, activate+d.ras
+	return activate + d.toColumn[b.direction&1]
 }
 
-func (d *dram) startOf(b *bank) tick {
-	return max(b.readyAt, d.busFree[b.direction&1], d.groupFree[b.group])
+func (d *dram) startOf(t turn) tick {
+	b := &d.banks[t.bank()]
+	return max(t.readyAt(), d.busFree[b.direction&1], d.groupFree[b.group])
 }
 
 // issue gives the bus to the winning bank. Its sectors go at its group's pace, and other groups' fill the gaps.
 func (ch *channel) issue(now tick) {
-	d, b := &ch.dram, ch.dram.winner
+	d := &ch.dram
+	b := &d.banks[d.turns[d.winner].bank()]
+	d.turns = append(d.turns[:d.winner], d.turns[d.winner+1:]...)
 	a := &d.accesses.items[b.picked]
 	n, direction := tick(a.sectors.count()), b.direction&1
 	last := now + (n-1)*d.sectorInGroup
@@ -191,24 +206,25 @@ func (ch *channel) issue(now tick) {
 		d.answerAt = a.doneAt
 	}
 
-	if d.active &^= 1 << b.index; len(b.waiting) > 0 {
+	if b.active = false; len(b.waiting) > 0 {
 		d.pick(b, now)
 	}
 	d.arbitrate()
 	ch.admit(now)
 }
 
-// arbitrate finds the bank that can start first, and among those the one that has waited longest.
+// arbitrate finds the bank that can start first, and among those the one that has been ready longest.
 func (d *dram) arbitrate() {
-	var winner *bank
-	first, since := neverTick, neverTick
-	for active := d.active; active != 0; active &= active - 1 {
-		b := &d.banks[bits.TrailingZeros64(active)]
-		if start := d.startOf(b); start < first || start == first && b.pickedAt < since {
-			winner, first, since = b, start, b.pickedAt
+	first, soonest := neverTick, min(d.busFree[0], d.busFree[1])
+	for i, turn := range d.turns {
+		if max(turn.readyAt(), soonest) >= first {
+			break
+		}
+		if start := d.startOf(turn); start < first {
+			d.winner, first = i, start
 		}
 	}
-	d.issueAt, d.winner = first, winner
+	d.issueAt = first
 }
 
 // takeAnswer returns the access that finishes at answerAt. It is valid until the next request.

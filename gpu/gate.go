@@ -16,7 +16,7 @@ func (s *sm) signal(g *gate, at, now Cycle) {
 	g.first = nil
 	for w != nil {
 		next := w.nextWaits
-		s.resume(w, stampAt(max(at, w.since, now+1), g.why), now)
+		s.prepare(w, stampAt(max(at, w.since, now+1), g.why), now)
 		w = next
 	}
 }

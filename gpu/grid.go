@@ -100,7 +100,7 @@ func (g *grid) opsFor(worker int) []op {
 func (g *grid) issued() (warps, threads int64) {
 	for _, ops := range g.tallies {
 		for i := range ops {
-			warps, threads = warps+ops[i].issued, threads+ops[i].threads
+			warps, threads = warps+ops[i].issued, threads+ops[i].threads()
 		}
 	}
 	return warps, threads
@@ -142,10 +142,12 @@ func (g *grid) summarise(r *KernelResult) {
 	r.PCs = mergePCs(r.PCs)
 }
 
+func (o *op) threads() int64 { return o.issued*kernel.WarpSize - o.idleLanes }
+
 func (o *op) addTo(pc *PCResult) {
 	pc.WarpInstructions += o.issued
-	pc.ThreadInstructions += o.threads
-	pc.Sectors += o.sectors
+	pc.ThreadInstructions += o.threads()
+	pc.Sectors += o.traffic
 	pc.SharedPasses += o.sharedPasses
 	stalls := Stalls{
 		Dependency: o.stalls[stallDependency], Shared: o.stalls[stallShared], Memory: o.stalls[stallMemory],

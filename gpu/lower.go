@@ -20,30 +20,33 @@ const (
 // op is a static instruction as the SM wants it, with its tally. Each thread has its own copy.
 // What an arithmetic instruction touches comes first, to share a line of the host's cache.
 type op struct {
-	reads    [4]slot // its destinations too, since a write waits for an earlier one
-	writes   [2]slot
-	unit     unit
-	plain    bool // it has no effect, no records, and no more writes
-	wide     bool // it has more reads
-	interval int32
-	latency  int32
+	reads                 [4]slot // its destinations too, since a write waits for an earlier one
+	writes                [2]slot
+	unit                  unit
+	plain                 bool // nothing is left for execute to do
+	wideReads, wideWrites bool
+	interval              tick
+	latency, hold         int32
 
-	issued, threads int64
-	stalls          [1 << stallBits]int64
+	issued int64
+	stalls [1 << stallBits]int64
 
+	effect       sass.Effect
+	space        sass.Space
+	bytes, lanes uint8
+	records      uint8
+	addressed    bool
+	cached       bool // in L1, if it is global
 	*opDetail
-	sectors, sharedPasses int64
-	lastShared            sharedMemo
+	idleLanes, traffic, sharedPasses int64
 }
 
 // opDetail is the rest of an op, which threads share.
 type opDetail struct {
-	sass.Op
 	moreReads, moreWrites []slot
-	records               int
-	addressed             bool
-	barrier               barrierUse
-	openGroups            uint32 // that a wait for copies allows
+	sass.Op
+	barrier    barrierUse
+	openGroups uint32 // that a wait for copies allows
 }
 
 // lowering turns one kernel's instructions into ops.
@@ -62,7 +65,9 @@ func (l *lowering) extend(code []kernel.Instr) error {
 	l.ops = slices.Grow(l.ops, max(0, len(code)-len(l.ops)))
 	for i := len(l.ops); i < len(code); i++ {
 		in := &code[i]
-		o := op{opDetail: &opDetail{Op: sass.Decode(in.Opcode), records: in.Records(), addressed: in.Width != 0}}
+		o := op{opDetail: &opDetail{Op: sass.Decode(in.Opcode)}, records: uint8(in.Records()), addressed: in.Width != 0, hold: 1}
+		o.effect, o.space, o.bytes, o.lanes = o.Effect, o.Space, uint8(o.Bytes), uint8(o.Lanes)
+		o.cached = !o.Coherent && l.spec.L1.CachesGlobal && (l.spec.L1.CachesStreaming || !o.Streaming)
 		if err := l.time(&o, in); err != nil {
 			return err
 		}
@@ -73,7 +78,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 		case sass.WaitCopies:
 			o.openGroups = openGroupsOf(in.Immediates)
 		}
-		o.plain = o.Effect == sass.NoEffect && o.records == 0 && len(o.moreWrites) == 0
+		o.plain = o.unit == unitLSU || o.Effect == sass.NoEffect && o.records == 0
 		l.ops = append(l.ops, o)
 	}
 	return nil
@@ -81,7 +86,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 
 func (l *lowering) time(o *op, in *kernel.Instr) error {
 	if o.Class == sass.Memory {
-		o.unit, o.interval = unitLSU, 1
+		o.unit, o.interval = unitLSU, Cycle(1).ticks()
 		return nil
 	}
 	class := l.classes[o.Class]
@@ -97,7 +102,7 @@ func (l *lowering) time(o *op, in *kernel.Instr) error {
 			latency += interval
 		}
 	}
-	o.interval, o.latency = int32(ceilDiv(interval*l.spec.SM.SubCores, count)), int32(latency)
+	o.interval, o.latency = Cycle(ceilDiv(interval*l.spec.SM.SubCores, count)).ticks(), int32(latency)
 	return nil
 }
 
@@ -126,7 +131,7 @@ func (l *lowering) operands(o *op, in *kernel.Instr) {
 	}
 	slices.Sort(regs)
 	o.moreReads = l.assign(o.reads[:], slices.Compact(regs))
-	o.wide = len(o.moreReads) > 0
+	o.wideReads, o.wideWrites = len(o.moreReads) > 0, len(o.moreWrites) > 0
 }
 
 // assign puts the registers' slots in first, and returns those that do not fit.

@@ -1,48 +1,53 @@
 package gpu
 
 import (
-	"slices"
-
 	"github.com/warpline/warpline/kernel"
 	"github.com/warpline/warpline/sass"
 )
 
 // lsu is an SM's load/store unit with its L1 cache. It takes memory instructions in order: a shared access holds it
-// for its passes, and any other for a cycle or so a line. When L1 or the crossbar has no room it stops, and all behind it wait.
+// for its passes, and any other for a cycle or so a line. So an instruction is timed as it issues, unless L1 or the
+// crossbar has no room. Then the unit stops until a reply comes, and all behind it wait.
 type lsu struct {
-	at       Cycle // when it next acts; Never while it is idle or stalled
 	free     Cycle
-	stalled  bool
-	queue    ring[int32]
+	waiting  ring[waitingAccess]
 	accesses pool[access]
 
-	// The access in hand, of which the pieces from done on are still to do.
-	coalescer
-	done   int
-	kind   messageKind
+	// The access in hand.
+	left []piece
+	base uint64
+	ask  ask
+	// cached says that it goes through L1.
 	cached bool
 
-	l1         cache[int32]
+	pieceTimes [sectorsPerLine + 1]uint8 // by number of sectors
 	sets       uint64
-	pieceTimes [sectorsPerLine + 1]Cycle // by number of sectors
+	l1         cache
+	coalescer
+	conflicts conflictMemo
 }
 
 // access is a memory instruction between its issue and its end.
 type access struct {
-	warp      *warp
+	doneAt  Cycle
+	instr   uint32
+	group   uint32
+	latency int32
+	open    int16 // pieces that wait for an answer, and one more until the unit is through with it
+	slot    uint8
+}
+
+type waitingAccess struct {
+	id        int32
+	mask      uint32
 	addresses kernel.Access
-	step      kernel.Step
-	open      int32 // pieces that wait for an answer, and one more while the unit works on it
-	group     uint32
-	latency   Cycle
-	doneAt    Cycle
 }
 
 func (u *lsu) equip(h *hardware) {
 	spec := &h.spec.L1
-	u.l1, u.sets = newCache[int32](spec.Sets, h.spec.l1Ways(0), spec.MissSpec, h.policies.l1), uint64(spec.Sets)
+	u.l1, u.sets = newCache(spec.Sets, h.spec.l1Ways(0), spec.MissSpec, h.policies.l1), uint64(spec.Sets)
 	for n := range u.pieceTimes {
-		u.pieceTimes[n] = Cycle(ceilDiv(n*SectorBytes, spec.BytesPerCycle))
+		u.pieceTimes[n] = uint8(ceilDiv(n*SectorBytes, spec.BytesPerCycle))
 	}
 }
 
@@ -61,192 +66,196 @@ func (u *lsu) setOf(line uint64) int {
 	return int(line / lineBytes % u.sets)
 }
 
-func (s *sm) enqueue(w *warp, o *op, step kernel.Step, addresses kernel.Access, now Cycle) {
+// issueAccess returns when the warp's sub-core has room for another memory instruction.
+func (s *sm) issueAccess(w *warp, o *op, step kernel.Step, now Cycle) tick {
 	u := &s.lsu
 	id, a := u.accesses.get()
-	a.warp, a.addresses, a.step, a.open, a.doneAt = w, addresses, step, 1, 0
-	if o.Effect == sass.AsyncCopy {
+	*a = access{instr: uint32(step.Instr()), slot: w.slot, open: 1}
+	if o.effect == sass.AsyncCopy {
 		a.group = w.copies.begin()
 	}
+	next := waitingAccess{id: id, mask: step.Mask()}
+	if record := w.takeRecords(o); o.addressed {
+		next.addresses = kernel.Access(record)
+	}
 	w.inFlight++
+	w.core.queue.untimed++
 	w.setResult(o, awaited)
-	u.queue.push(id)
-	if !u.stalled {
-		u.at = max(now, u.free)
+	if u.waiting.len() > 0 || !s.process(&next, w, o, now) {
+		u.waiting.push(next)
 	}
-	if w.core.queued++; w.core.queued == s.spec.SM.MemoryQueue {
-		w.core.unitFree[unitLSU] = Never
-		w.core.busyUnits |= 1 << unitLSU
-	}
+	return w.core.queue.roomAt().ticks()
 }
 
-func (s *sm) stepLSU(now Cycle) {
+// process takes an access through the unit, and reports false if it must stop part of the way.
+func (s *sm) process(next *waitingAccess, w *warp, o *op, now Cycle) bool {
 	u := &s.lsu
-	id := *u.queue.front()
-	a := &u.accesses.items[id]
-	o := &a.warp.tenant.ops[a.step.Instr()]
-	why, busy := stallMemory, Cycle(1)
-	if u.done == len(u.pieces) {
-		if space := a.space(o); space == sass.Shared {
-			why, busy = stallShared, s.useBanks(a, o, now)
-		} else if space == sass.NoSpace {
-			a.doneAt = now + Cycle(min(s.spec.L1.BypassLatencyCycles, s.spec.Ops.Int.LatencyCycles))
-		} else {
-			s.coalesce(a, o, space, now)
+	a, why := &u.accesses.items[next.id], stallMemory
+	u.free = max(u.free, now)
+	if len(u.left) == 0 {
+		switch space := next.space(w, o); space {
+		case sass.Shared:
+			why = stallShared
+			s.useBanks(a, next, w.tenant, o)
+		case sass.NoSpace:
+			a.doneAt = u.free + Cycle(min(s.spec.L1.BypassLatencyCycles, s.spec.Ops.Int.LatencyCycles))
+			u.free++
+		default:
+			s.coalesce(a, next, w.tenant, o, space)
 		}
 	}
-	if u.done < len(u.pieces) {
-		p := &u.pieces[u.done]
-		if !s.sendPiece(id, a, p, now) {
-			u.at, u.stalled = Never, true
-			return
-		}
+	for i, p := range u.left {
 		n := p.sectors.count()
-		o.sectors += int64(n)
-		busy = u.pieceTimes[n]
-		u.done++
-	}
-	u.free = now + busy
-	if u.at = u.free; u.done < len(u.pieces) {
-		return
-	}
-	if u.queue.pop(); u.queue.len() == 0 {
-		u.at = Never
-	}
-	c := a.warp.core
-	if c.queued--; c.queued >= s.spec.SM.MemoryQueue {
-		c.collectors[slices.Index(c.collectors, Never)] = u.free
-		s.wake(c, u.free)
-	} else if c.unitFree[unitLSU] == Never {
-		c.unitFree[unitLSU] = u.free
-		s.wake(c, u.free)
-	}
-	s.closePart(id, why, now)
-}
-
-// space resolves a generic address by its first lane. An access that touches nothing has no space.
-func (a *access) space(o *op) sass.Space {
-	if a.step.Mask() == 0 || a.addresses == nil {
-		return sass.NoSpace
-	}
-	return a.warp.tenant.grid.launch.SpaceOf(o.Space, a.addresses.First())
-}
-
-func (s *sm) useBanks(a *access, o *op, now Cycle) Cycle {
-	passes, ideal := s.sharedPasses(o, a.addresses, a.step.Mask())
-	counts := &a.warp.tenant.shared
-	counts.Accesses++
-	counts.Passes += int64(passes)
-	counts.Conflicts += int64(passes - ideal)
-	o.sharedPasses += int64(passes)
-	busy := Cycle(max(passes, 1))
-	if a.doneAt = now + busy; o.Effect != sass.Store {
-		a.doneAt += Cycle(s.spec.Shared.LatencyCycles - 1)
-	}
-	return busy
-}
-
-// coalesce takes a global or local access in hand.
-func (s *sm) coalesce(a *access, o *op, space sass.Space, now Cycle) {
-	u, spec, mask := &s.lsu, &s.spec.L1, a.step.Mask()
-	if space == sass.Local {
-		u.local(a.addresses, mask, o.Bytes, s.id*s.spec.SM.MaxWarps+a.warp.slot, s.spec.SMs*s.spec.SM.MaxWarps)
-	} else {
-		a.warp.tenant.nullLanes += int64(u.global(a.addresses, mask, o.Bytes, o.Effect))
-	}
-	u.done = 0
-	u.cached = u.l1.ways > 0 && !o.Coherent && (space == sass.Local || spec.CachesGlobal && (spec.CachesStreaming || !o.Streaming))
-	if a.latency = Cycle(spec.BypassLatencyCycles); u.cached {
-		a.latency = Cycle(spec.LatencyCycles)
-	}
-	a.doneAt = now + a.latency
-	switch {
-	case o.Effect == sass.Store:
-		u.kind = messageWrite
-	case o.Effect == sass.Atomic:
-		u.kind = messageAtomic
-	case u.cached:
-		u.kind = messageFill
-	default:
-		u.kind = messageRead
-	}
-}
-
-// sendPiece passes one line through L1, or past it. It reports false if there is no room.
-func (s *sm) sendPiece(id int32, a *access, p *piece, now Cycle) bool {
-	u, t := &s.lsu, a.warp.tenant
-	n := p.sectors.count()
-	if s.link.credits < n {
-		return false
-	}
-	tag, m := id, ask{kind: u.kind, account: t.grid.account, masks: p.sectors, passes: 1}
-	switch u.kind {
-	case messageFill:
-		read := u.l1.read(u.setOf(p.line), p.line, p.sectors, id, &t.l1.CacheCounters)
-		if read.place < 0 {
+		if s.link.credits < n || !s.sendPiece(next.id, a, p, &w.tenant.l1) {
+			u.left = u.left[i:]
 			return false
 		}
-		if a.doneAt = now + a.latency; read.missing == 0 {
-			return true
-		}
-		tag, m.masks = read.place, read.fetch
-	case messageRead:
-		t.l1.BypassReadSectors += int64(n)
-	case messageAtomic:
-		t.l1.AtomicSectors += int64(n)
-		m.passes = uint8(ceilDiv(int(p.passes), n))
-	case messageWrite:
-		if m.masks |= p.whole << sectorsPerLine; u.cached {
-			t.l1.WriteSectors += int64(n)
-			u.l1.write(u.setOf(p.line), p.line, p.sectors, p.whole, s.spec.L1.WriteAllocate, &t.l1.CacheCounters)
-		} else {
-			t.l1.BypassWriteSectors += int64(n)
-		}
+		a.doneAt = u.free + Cycle(a.latency)
+		o.traffic += int64(n)
+		u.free += Cycle(u.pieceTimes[n])
 	}
-	if a.open++; m.masks != 0 {
-		s.link.send(s.hardware, p.line, tag, m, now)
+	u.left = u.left[:0]
+	w.core.queue.leave(u.free)
+	if a.open--; a.open == 0 {
+		s.complete(next.id, w, o, why, now)
 	}
 	return true
 }
 
-func (s *sm) receive(m *message, now Cycle) {
+// space resolves a generic address by its first lane. An access that touches nothing has no space.
+func (a *waitingAccess) space(w *warp, o *op) sass.Space {
+	switch {
+	case a.mask == 0 || a.addresses == nil:
+		return sass.NoSpace
+	case o.space != sass.Generic:
+		return o.space
+	}
+	return w.tenant.grid.launch.SpaceOf(o.space, a.addresses.First())
+}
+
+func (s *sm) useBanks(a *access, next *waitingAccess, t *tenant, o *op) {
 	u := &s.lsu
-	if m.kind != messageFill {
-		s.answer(m.tag, now)
+	passes, ideal := s.sharedPasses(o, next.addresses, next.mask)
+	t.shared.Accesses++
+	t.shared.Passes += int64(passes)
+	t.shared.Conflicts += int64(passes - ideal)
+	o.sharedPasses += int64(passes)
+	u.free += Cycle(max(passes, 1))
+	if a.doneAt = u.free; o.effect != sass.Store {
+		a.doneAt += Cycle(s.spec.Shared.LatencyCycles - 1)
+	}
+}
+
+// coalesce takes a global or local access in hand.
+func (s *sm) coalesce(a *access, next *waitingAccess, t *tenant, o *op, space sass.Space) {
+	u, spec := &s.lsu, &s.spec.L1
+	if space == sass.Local {
+		u.base, u.left = 0, u.local(next.addresses, next.mask, int(o.bytes), s.id*s.spec.SM.MaxWarps+int(a.slot), s.spec.SMs*s.spec.SM.MaxWarps)
 	} else {
-		for _, id := range u.l1.fill(m.tag, m.sectors()) {
-			s.answer(id, now)
+		u.base, u.left = u.global(next.addresses, next.mask, int(o.bytes), o.effect, &t.nullLanes)
+	}
+	u.cached = u.l1.ways > 0 && (o.cached || space == sass.Local && !o.Coherent)
+	if a.latency = int32(spec.BypassLatencyCycles); u.cached {
+		a.latency = int32(spec.LatencyCycles)
+	}
+	if a.doneAt = u.free + Cycle(a.latency); len(u.left) == 0 {
+		u.free++
+	}
+	u.ask = ask{kind: messageRead, account: t.account, passes: 1}
+	switch {
+	case o.effect == sass.Store:
+		u.ask.kind = messageWrite
+	case o.effect == sass.Atomic:
+		u.ask.kind = messageAtomic
+	case u.cached:
+		u.ask.kind = messageFill
+	}
+}
+
+// sendPiece passes one line through L1, or past it. It reports false if L1 has no room.
+func (s *sm) sendPiece(id int32, a *access, p piece, counts *L1Counters) bool {
+	u := &s.lsu
+	line, n := u.base+p.line, int64(p.sectors.count())
+	tag, m := id, u.ask
+	m.masks = p.sectors
+	switch m.kind {
+	case messageFill:
+		read := u.l1.read(u.setOf(line), line, p.sectors, request{tag: id}, &counts.CacheCounters)
+		if read.missing == 0 {
+			return read.place >= 0
+		}
+		tag, m.masks = read.place, read.fetch
+	case messageRead:
+		counts.BypassReadSectors += n
+	case messageAtomic:
+		counts.AtomicSectors += n
+		m.passes = uint8(ceilDiv(int(p.passes), int(n)))
+	case messageWrite:
+		if m.masks |= p.whole << sectorsPerLine; u.cached {
+			counts.WriteSectors += n
+			u.l1.write(u.setOf(line), line, p.sectors, p.whole, s.spec.L1.WriteAllocate, &counts.CacheCounters)
+		} else {
+			counts.BypassWriteSectors += n
 		}
 	}
-	if u.stalled {
-		u.at, u.stalled = now, false
+	if a.open++; m.masks != 0 {
+		s.link.send(s.hardware, line, tag, m, u.free)
 	}
+	return true
+}
+
+// receive takes the replies that have come, and goes on with any accesses that waited for room.
+func (s *sm) receive(now Cycle) {
+	u := &s.lsu
+	for s.link.replyAt <= now {
+		m := s.link.takeReply()
+		if m.kind != messageFill {
+			s.answer(m.tag, now)
+			continue
+		}
+		for _, r := range u.l1.fill(m.tag, m.sectors()) {
+			s.answer(r.tag, now)
+		}
+	}
+	for ; u.waiting.len() > 0; u.waiting.pop() {
+		next := u.waiting.front()
+		w, o := s.ownerOf(&u.accesses.items[next.id])
+		if !s.process(next, w, o, now) {
+			return
+		}
+		if next.addresses = nil; w.core.unitFree[unitLSU] == neverTick {
+			w.core.longBusy &^= 1 << unitLSU
+			s.occupy(w.core, unitLSU, w.core.queue.roomAt().ticks(), now)
+		}
+	}
+}
+
+func (s *sm) ownerOf(a *access) (*warp, *op) {
+	w := &s.warps[a.slot&(maxWarps-1)]
+	return w, &w.tenant.ops[a.instr]
 }
 
 func (s *sm) answer(id int32, now Cycle) {
 	a := &s.lsu.accesses.items[id]
-	a.doneAt = now + a.latency
-	s.closePart(id, stallMemory, now)
+	a.doneAt = max(a.doneAt, now+Cycle(a.latency))
+	if a.open--; a.open == 0 {
+		w, o := s.ownerOf(a)
+		s.complete(id, w, o, stallMemory, now)
+	}
 }
 
-// closePart ends an access if nothing more of it is open.
-func (s *sm) closePart(id int32, why stall, now Cycle) {
-	a := &s.lsu.accesses.items[id]
-	if a.open--; a.open > 0 {
-		return
-	}
-	w := a.warp
-	o := &w.tenant.ops[a.step.Instr()]
+// complete ends an access, of which nothing is open any more.
+func (s *sm) complete(id int32, w *warp, o *op, why stall, now Cycle) {
+	a := s.lsu.accesses.items[id]
+	s.lsu.accesses.put(id)
 	w.setResult(o, stampAt(a.doneAt, why))
 	w.settledAt = max(w.settledAt, a.doneAt)
 	w.inFlight--
-	a.addresses = nil
-	s.lsu.accesses.put(id)
 	if w.starved {
 		w.starved = false
-		s.resume(w, w.readyAt, now)
+		s.prepare(w, w.readyAt, now)
 	}
-	if o.Effect == sass.AsyncCopy {
+	if o.effect == sass.AsyncCopy {
 		s.copyDone(w, a.group, a.doneAt, now)
 	}
 	if w.inFlight == 0 && w.idle.first != nil {

@@ -13,9 +13,15 @@ const (
 type message struct {
 	at   Cycle // when it is ready to be sent, or, past the crossbar, when it arrives
 	line uint64
+	request
+}
+
+// request is what an answer needs of a message.
+type request struct {
 	tag  int32  // the requester's own
 	peer uint16 // where it goes, or, past the crossbar, where it came from
 	ask
+	missing sectors // while it waits in a cache
 }
 
 // ask is what a message wants done.
@@ -26,5 +32,5 @@ type ask struct {
 	passes  uint8   // how many times over a slice must do it
 }
 
-func (m *message) sectors() sectors { return m.masks & allSectors }
-func (m *message) whole() sectors   { return m.masks >> sectorsPerLine }
+func (m *ask) sectors() sectors { return m.masks & allSectors }
+func (m *ask) whole() sectors   { return m.masks >> sectorsPerLine }

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
@@ -12,7 +13,7 @@ type residents struct {
 	blocks   []*block
 	spare    []*block
 	tenants  []*tenant
-	taken    []bool // warp slots
+	taken    uint64 // warp slots
 	used     footprint
 	carveout int // the bytes of shared memory that the SM is set up for
 	lastGrid *grid
@@ -24,6 +25,7 @@ type residents struct {
 type tenant struct {
 	ops        []op // the copy of the thread that runs the SM now
 	grid       *grid
+	account    uint8
 	blocks     int
 	since      Cycle
 	warpCycles int64
@@ -74,12 +76,9 @@ func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
 	}
 	*b = block{source: source, tenant: t, warps: b.warps[:0], barriers: b.barriers[:0], start: start, end: start + 1}
 	s.blocks = append(s.blocks, b)
-	slot := 0
 	for index, stream := range source.Warps {
-		for s.taken[slot] {
-			slot++
-		}
-		s.taken[slot] = true
+		slot := bits.TrailingZeros64(^s.taken)
+		s.taken |= 1 << slot
 		b.warps = append(b.warps, s.startWarp(b, index, slot, stream))
 	}
 	if b.unfinished = b.running; b.unfinished == 0 {
@@ -89,30 +88,28 @@ func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
 }
 
 func (s *sm) startWarp(b *block, index, slot int, stream kernel.Warp) *warp {
-	c, place := &s.cores[slot%len(s.cores)], slot/len(s.cores)
-	w, g := &c.warps[place], b.tenant.grid
+	w, g := &s.warps[slot], b.tenant.grid
 	regs := slices.Grow(w.regs[:0], g.code.slotCount())[:g.code.slotCount()]
 	clear(regs)
 	*w = warp{
 		steps: stream.First.Steps, data: stream.First.Data, rest: stream.Rest, regs: regs, copies: copyGroups{groups: w.copies.groups[:0]},
-		tenant: b.tenant, block: b, core: c, bit: 1 << place, index: index, slot: slot, since: b.start,
+		tenant: b.tenant, block: b, core: &s.cores[slot%len(s.cores)], bit: 1 << slot, index: index, slot: uint8(slot), since: b.start,
 	}
 	s.arrivals++
-	c.infos[place] = policy.Warp{Arrival: s.arrivals, Block: g.launch.Grid.Index(b.source.At), Index: index}
+	s.infos[slot] = policy.Warp{Arrival: s.arrivals, Block: g.launch.Grid.Index(b.source.At), Index: index}
 	if len(w.steps) == 0 && !s.refill(w) {
 		w.exited = true
 		return w
 	}
 	b.running++
-	s.prepare(w, stampAt(b.start, stallDependency), b.start-wheelCycles) // the wheel may be set for an earlier time
-	s.wake(c, b.start)
+	s.prepare(w, stampAt(b.start, stallDependency), s.now)
 	return w
 }
 
 func (s *sm) tenantFor(g *grid, now Cycle) *tenant {
 	i := slices.IndexFunc(s.tenants, func(t *tenant) bool { return t.grid == g })
 	if i < 0 {
-		i, s.tenants = len(s.tenants), append(s.tenants, &tenant{grid: g, since: now})
+		i, s.tenants = len(s.tenants), append(s.tenants, &tenant{grid: g, account: g.account, since: now})
 	}
 	s.tenants[i].ops = g.code.ops // only read until the SM next runs
 	return s.tenants[i]
@@ -126,7 +123,8 @@ func (s *sm) retire() *grid {
 	s.blocks, s.spare = slices.Delete(s.blocks, i, i+1), append(s.spare, b)
 	s.used = s.used.plus(g.needs, -1)
 	for _, w := range b.warps {
-		s.taken[w.slot], w.steps, w.data = false, nil, nil
+		s.taken &^= w.bit
+		w.steps, w.data = nil, nil
 	}
 	if b.source.Release != nil {
 		b.source.Release()

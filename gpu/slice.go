@@ -8,7 +8,7 @@ type slice struct {
 	backlog int // entries that wait for room in DRAM's queue
 	intake  intake
 	endpoint
-	cache cache[message]
+	cache cache
 }
 
 // memoryCounters is one channel's share of one kernel's traffic.
@@ -54,14 +54,14 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 			return false
 		}
 		counts.l2.WriteSectors += int64(m.sectors().count())
-		s.reply(m, now)
+		s.reply(m.request, now)
 	} else {
-		read := s.cache.read(set, m.line, m.sectors(), *m, &counts.l2.CacheCounters)
+		read := s.cache.read(set, m.line, m.sectors(), m.request, &counts.l2.CacheCounters)
 		if read.place < 0 {
 			return false
 		}
 		if read.missing == 0 {
-			s.reply(m, now)
+			s.reply(m.request, now)
 		} else if read.fetch != 0 {
 			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, place: read.place, account: m.account}, now)
 		}
@@ -82,8 +82,7 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 	return true
 }
 
-func (s *slice) reply(request *message, now tick) {
+func (s *slice) reply(r request, now tick) {
 	answer := s.out.pushed()
-	*answer = *request
-	answer.at = now.cycle()
+	answer.at, answer.request = now.cycle(), r
 }

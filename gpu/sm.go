@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
@@ -19,11 +20,13 @@ type sm struct {
 	woken  bool  // it is on the engine's list of SMs to run
 	err    error
 
-	coreAt []Cycle // when each sub-core next needs a step
-	cores  []subCore
-	lsu    lsu
-	link   link
+	link link
+	wheel
+	warps *[maxWarps]warp
+	cores []subCore
+	infos []policy.Warp
 	residents
+	lsu lsu
 }
 
 // hardware is what all parts of a device share, and none changes.
@@ -35,20 +38,15 @@ type hardware struct {
 
 // equip builds the parts of an SM. One that never gets a block costs next to nothing.
 func (s *sm) equip() {
-	cores := s.spec.SM.SubCores
-	s.cores, s.coreAt = make([]subCore, cores), slices.Grow([]Cycle(nil), 2*hostLineWords+cores)[hostLineWords:hostLineWords+cores]
-	slots := ceilDiv(s.spec.SM.MaxWarps, cores)
-	warps := make([]warp, cores*slots)
-	for i := range s.cores {
-		c := &s.cores[i]
-		c.index, c.farAt, s.coreAt[i] = i, Never, Never
-		c.warps, c.infos = warps[i*slots:(i+1)*slots], make([]policy.Warp, slots)
-		if n := s.spec.SM.OperandCollectors; n > 0 {
-			c.collectors = make([]Cycle, n, n+hostLineWords)
-		}
-		c.scheduler = s.policies.scheduler.WarpScheduler(c.infos)
+	spec := &s.spec.SM
+	s.warps, s.infos, s.cores = new([maxWarps]warp), make([]policy.Warp, spec.MaxWarps), make([]subCore, spec.SubCores)
+	for slot := range spec.MaxWarps {
+		s.cores[slot%len(s.cores)].warps |= 1 << slot
 	}
-	s.taken = make([]bool, s.spec.SM.MaxWarps)
+	for i := range s.cores {
+		s.cores[i].scheduler = s.policies.scheduler.WarpScheduler(s.infos)
+		s.cores[i].queue.leftAt = make([]Cycle, spec.MemoryQueue, spec.MemoryQueue+hostLineWords)
+	}
 	s.lsu.equip(s.hardware)
 }
 
@@ -62,31 +60,20 @@ func (s *sm) run(worker int, end Cycle) {
 	}
 	now := s.nextEvent()
 	for ; now < min(end, s.freeAt); now = s.nextEvent() {
-		for s.link.replyAt <= now {
-			s.receive(s.link.takeReply(), now)
+		if s.link.replyAt <= now {
+			s.receive(now)
 		}
-		for i := range s.coreAt {
-			if s.coreAt[i] <= now {
-				s.coreAt[i] = Never
-				next := s.step(&s.cores[i], now)
-				s.coreAt[i] = min(s.coreAt[i], next)
-			}
-		}
-		if s.lsu.at <= now {
-			s.stepLSU(now)
+		for eligible := s.turnWheel(now); eligible != 0; {
+			c := s.warps[bits.TrailingZeros64(eligible)].core
+			s.issue(c, eligible&c.warps, now)
+			eligible &^= c.warps
 		}
 		s.now = now + 1
 	}
 	s.next = min(now, s.freeAt)
 }
 
-func (s *sm) nextEvent() Cycle {
-	next := min(s.link.replyAt, s.lsu.at)
-	for _, at := range s.coreAt {
-		next = min(next, at)
-	}
-	return next
-}
+func (s *sm) nextEvent() Cycle { return min(s.link.replyAt, s.nextChange(s.now)) }
 
 // refill moves a warp to its next segment, and reports whether there is one.
 func (s *sm) refill(w *warp) bool {
@@ -135,4 +122,5 @@ func (s *sm) fail(err error) {
 
 func (s *sm) badPick() {
 	s.fail(fmt.Errorf("the warp scheduler %s picked a warp that is not ready", s.policies.scheduler.Name))
+	s.ready = 0
 }

@@ -39,13 +39,12 @@ type LaunchSpec struct {
 // SMSpec is a streaming multiprocessor's capacity and issue logic.
 type SMSpec struct {
 	SubCores            int    `toml:"sub_cores" range:"1,64" comment:"each issues one instruction a cycle"`
-	MaxWarps            int    `toml:"max_warps" range:"1,4096"`
+	MaxWarps            int    `toml:"max_warps" range:"1,64"`
 	MaxBlocks           int    `toml:"max_blocks" range:"1,4096"`
 	Registers           int    `toml:"registers" range:"1,1e9"`
 	RegisterGranularity int    `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
 	Scheduler           string `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
 	BarrierCycles       int    `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
-	OperandCollectors   int    `toml:"operand_collectors" range:"0,64" comment:"in a sub-core; an instruction holds one while its unit is backed up. Real GPUs have none"`
 	MemoryQueue         int    `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
 }
 
@@ -113,7 +112,7 @@ type SharedSpec struct {
 // MissSpec bounds the misses that a cache can have open.
 type MissSpec struct {
 	MSHRs      int `toml:"mshrs" range:"4,1e9" comment:"sectors that can be on their way"`
-	MSHRMerges int `toml:"mshr_merges" range:"1,32767" comment:"requests that can wait for one such sector"`
+	MSHRMerges int `toml:"mshr_merges" range:"1,8192" comment:"requests that can wait for one such sector"`
 }
 
 // L1Spec is an SM's data cache, which writes through.

@@ -10,11 +10,10 @@ import (
 )
 
 const (
-	maxWarpsPerSubCore = 64
-	maxWays            = 16384
-	maxSlices          = 4096
-	maxLayoutBits      = 64
-	maxL1TotalKiB      = 2 << 20
+	maxWays       = 16384
+	maxSlices     = 4096
+	maxLayoutBits = 64
+	maxL1TotalKiB = 2 << 20
 )
 
 // Validate refuses a spec that describes no possible GPU, naming the key. The spec may name the given policies besides
@@ -39,8 +38,6 @@ func (s *Spec) checkShapes() error {
 	hashes := []policy.Hash{policy.Linear, policy.XOR, policy.IPoly}
 	carveouts := s.Shared.CarveoutsKiB
 	switch {
-	case s.SM.MaxWarps > s.SM.SubCores*maxWarpsPerSubCore:
-		return fmt.Errorf("sm.max_warps is %d, but each of the %d sm.sub_cores holds at most %d", s.SM.MaxWarps, s.SM.SubCores, maxWarpsPerSubCore)
 	case !slices.IsSorted(carveouts) || len(carveouts) > 0 && carveouts[0] < 0:
 		return fmt.Errorf("shared.carveouts_kib is %v, but must rise from 0 or more", carveouts)
 	case len(carveouts) > 0 && slices.Max(carveouts) > s.L1.SizeKiB:

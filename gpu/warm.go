@@ -33,9 +33,9 @@ func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 	launch := k.Launch()
 	touch := func(e kernel.Executed) {
 		if op := &ops[e.Index]; e.Access != nil && e.Mask != 0 && launch.SpaceOf(op.Space, e.Access.First()) == sass.Global {
-			c.global(e.Access, e.Mask, op.Bytes, op.Effect)
-			for i := range c.pieces {
-				d.warmLine(c.pieces[i].line, c.pieces[i].sectors)
+			base, pieces := c.global(e.Access, e.Mask, op.Bytes, op.Effect, new(int64))
+			for _, p := range pieces {
+				d.warmLine(base+p.line, p.sectors)
 			}
 		}
 	}

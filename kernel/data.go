@@ -40,6 +40,14 @@ func (a Access) Strided() (base uint64, stride int64, ok bool) {
 	return a[1], int64(a[0]) >> 32, true
 }
 
+// Layout is equal for accesses whose lanes lie alike relative to the first. It is 0 for a plain list of addresses.
+func (a Access) Layout() uint64 {
+	if a[0]>>31 == 0 {
+		return 0
+	}
+	return a[0]
+}
+
 // First is the address of the lowest active lane, of which there must be one.
 func (a Access) First() uint64 { return a[1] }
 

@@ -7,9 +7,15 @@ type Replacement interface {
 	// Touch says that the line in a way was used again.
 	Touch(set, way int)
 	// Evict picks a way of a full set that is not pinned, or returns -1 if all are. Insert follows for that way.
-	Evict(set int, pinned []bool) int
+	Evict(set int, ways Ways) int
 	// Clear says that the cache is empty again.
 	Clear()
+}
+
+// Ways is a full set.
+type Ways interface {
+	// Pinned reports whether a way's line waits for a fill, and so cannot go.
+	Pinned(way int) bool
 }
 
 // lru keeps each set's ways on a ring, oldest first. Node 0 anchors the ring, so zeroed memory is an empty cache.
@@ -30,10 +36,10 @@ func (l *lru) Touch(set, way int) {
 	pushNewest(ring, uint16(way+1))
 }
 
-func (l *lru) Evict(set int, pinned []bool) int {
+func (l *lru) Evict(set int, ways Ways) int {
 	ring := l.links[set*l.stride:]
 	for node := ring[0].newer; node != 0; node = ring[node].newer {
-		if !pinned[node-1] {
+		if !ways.Pinned(int(node - 1)) {
 			unlink(ring, node)
 			return int(node - 1)
 		}

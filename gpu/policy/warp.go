@@ -8,7 +8,7 @@ type WarpScheduler interface {
 	Pick(ready WarpSet) int
 }
 
-// WarpSet has a bit for each of a sub-core's warp slots.
+// WarpSet has a bit for each of an SM's warp slots, which are dealt to its sub-cores in turn.
 type WarpSet uint64
 
 // Has reports whether the slot is in the set.
