@@ -69,9 +69,7 @@ type opExtra struct {
 	combine Combiner
 }
 
-const (
-	opsPerSlab = 64
-)
+const opsPerSlab = 64
 
 func (c *Context) newOp(kind opKind, target int) *op {
 	w, path := c.pe.w, c.pe.pathTo(target)
@@ -118,7 +116,7 @@ func (c *Context) launch(o *op, blocking bool) {
 	if o.blocking = blocking && !o.copied; o.blocking {
 		pe.awaited++
 	}
-	if o.signalLater && p.ManualProgress {
+	if o.signalLater && p.callerProgresses {
 		pe.deferred++
 	}
 	if p.Ordered {
@@ -129,11 +127,7 @@ func (c *Context) launch(o *op, blocking bool) {
 	o.issued = pe.now
 	pe.now += p.issue
 	o.prepareRequest(w)
-	if o.proxy > 0 {
-		o.next(joinProxy, pe.now)
-	} else {
-		o.next(leave, pe.now+o.delay)
-	}
+	o.depart(pe.now)
 	if pe.ahead++; pe.ahead >= maxAhead {
 		pe.catchUp()
 	}
@@ -154,18 +148,27 @@ func (o *op) next(s stage, at clock.Time) {
 	o.w.clock.At(at, o)
 }
 
+func (o *op) depart(at clock.Time) {
+	if o.proxy > 0 {
+		o.next(joinProxy, at)
+	} else {
+		o.next(leave, at+o.delay)
+	}
+}
+
 // prepareRequest works out what goes on the wire, and when.
 func (o *op) prepareRequest(w *World) {
 	p, options, t := o.path, &o.ctx.options, &o.transfer
 	t.From, t.To, t.Arrived = o.ctx.pe.Number(), o.target, o
-	t.Bytes, t.Source, t.Target = o.word.size, o.local.Address(), o.word.Address()
+	t.Bytes, t.Target = o.word.size, o.word.Address()
 	if o.kind == putOp || o.kind == switchOp {
 		size := o.remote.size
 		if o.signalLater || options.Flagged {
 			t.Bytes = 0
 		}
 		t.Bytes += size + int(float64(size)*options.Overhead)
-		t.Stripes, t.Target, o.pace = options.Stripes, o.remote.Address(), p.software.PutRate.Time(size)
+		t.Source, t.Target = o.local.Address(), o.remote.Address()
+		t.Stripes, o.pace = options.Stripes, p.software.PutRate.Time(size)
 		if p == &w.node {
 			o.pace = max(o.pace, options.StoreRate.Time(size))
 		}
@@ -182,12 +185,29 @@ func (o *op) prepareRequest(w *World) {
 	if t.Bytes > p.InlineBytes*messages {
 		o.delay += p.SourceRead.Time()
 	}
-	o.proxy = p.proxy
-	if p.software.Messages && t.Bytes > p.Messages.EagerBytes*messages {
-		o.proxy += p.Messages.Rendezvous.Time()
+	if p.proxy > 0 {
+		o.proxy = o.proxyTime(messages) * clock.Time(pieces)
 	}
-	o.proxy *= clock.Time(pieces)
 }
+
+// proxyTime charges for each command that the proxy is given, a fence being one.
+func (o *op) proxyTime(messages int) clock.Time {
+	p, c, commands := o.path, o.ctx, clock.Time(1)
+	if c.fenced {
+		c.fenced = false
+		commands++
+	}
+	switch {
+	case p.software.Messages && o.transfer.Bytes > p.Messages.EagerBytes*messages:
+		return commands*p.proxy + p.Messages.Rendezvous.Time()
+	case o.kind == putOp && !o.word.IsZero() && !o.signalLater && c.signalsApart(o):
+		commands += signalCommands
+	}
+	return commands * p.proxy
+}
+
+// signalCommands are the fence and the atomic that follow a put.
+const signalCommands = 2
 
 // Fire takes the operation one stage further.
 func (o *op) Fire() {
@@ -318,7 +338,7 @@ func (o *op) update(w *World, target int, word []byte) {
 }
 
 func (o *op) sendSignal(now clock.Time) {
-	if pe := o.ctx.pe; o.path.ManualProgress {
+	if pe := o.ctx.pe; o.path.callerProgresses {
 		if pe.computing > now {
 			o.next(sendSignal, pe.computing)
 			return
@@ -327,8 +347,9 @@ func (o *op) sendSignal(now clock.Time) {
 	}
 	t := &o.transfer
 	o.kind, o.signalLater, o.pace = atomicOp, false, 0
-	t.Bytes, t.Stripes, t.Target = o.word.size, 0, o.word.Address()
-	o.next(leave, now+o.w.jitter())
+	t.Bytes, t.Stripes, t.Source, t.Target = o.word.size, 0, 0, o.word.Address()
+	o.proxy, o.delay = signalCommands*o.path.proxy, o.path.latency+o.w.jitter()
+	o.depart(now)
 }
 
 func (o *op) reply(w *World, now clock.Time) {
