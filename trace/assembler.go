@@ -31,14 +31,10 @@ func newDraft(l *layout, s *spool) draft {
 
 // extend adds a segment to a warp.
 func (d *draft) extend(warp int, segment sizedSegment) (err error) {
-	w := &d.Warps[warp]
-	if w.First.Steps == nil && overBudget() {
-		segment = sized(clone(segment.Segment)) // its neighbours are spilled, and it must not keep their slabs alive
-	}
-	bytes := segment.bytes
+	w, bytes := &d.Warps[warp], segment.bytes
 	d.size += bytes
 	d.Steps += int64(len(segment.Steps))
-	if w.First.Steps == nil {
+	if w.First.Steps == nil && w.Rest == nil && !overBudget() {
 		w.First = segment.Segment
 	} else {
 		rest, ok := w.Rest.(*tape)

@@ -78,7 +78,7 @@ func gather(pending *kernel.Segment, step kernel.Step, data kernel.Data) bool {
 
 // seal empties a pending segment into one that may be kept.
 func seal(pending *kernel.Segment) sizedSegment {
-	sealed := clone(*pending)
+	sealed := kernel.Segment{Steps: slices.Clone(pending.Steps), Data: slices.Clone(pending.Data)}
 	pending.Steps, pending.Data = pending.Steps[:0], pending.Data[:0]
 	return sized(sealed)
 }

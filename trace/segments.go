@@ -2,7 +2,6 @@ package trace
 
 import (
 	"bytes"
-	"slices"
 	"unsafe"
 
 	"github.com/warpline/warpline/kernel"
@@ -27,10 +26,6 @@ type sizedSegment struct {
 // sized counts a segment that shares nothing.
 func sized(s kernel.Segment) sizedSegment {
 	return sizedSegment{s, segmentOverhead + (len(s.Steps)+len(s.Data))*wordBytes}
-}
-
-func clone(s kernel.Segment) kernel.Segment {
-	return kernel.Segment{Steps: slices.Clone(s.Steps), Data: slices.Clone(s.Data)}
 }
 
 // segmentStore copies segments out of a parser's scratch space. Most warps run the same steps as a recent one, and
