@@ -42,7 +42,7 @@ func (t *codeTable) snapshot() []kernel.Instr {
 
 func appendKey(key []byte, in *kernel.Instr) []byte {
 	key = binary.AppendUvarint(binary.AppendUvarint(key, in.PC), uint64(in.Line))
-	key = append(key, byte(in.Width), flag(in.HasValues), flag(in.ClosesGroup), byte(len(in.Immediates)))
+	key = append(key, byte(in.Width), oneIf(in.HasValues), oneIf(in.ClosesGroup), byte(len(in.Immediates)))
 	for _, immediate := range in.Immediates {
 		key = binary.AppendVarint(key, immediate)
 	}
@@ -55,7 +55,7 @@ func appendKey(key []byte, in *kernel.Instr) []byte {
 	return append(key, in.Opcode...)
 }
 
-func flag(set bool) byte {
+func oneIf(set bool) byte {
 	if set {
 		return 1
 	}

@@ -71,7 +71,7 @@ func (e *encoder) describe(in *kernel.Instr) (s staticText) {
 	s.operands = appendRegisters([]byte{' '}, in.Dests)
 	s.operands = appendRegisters(append(s.operands, in.Opcode+" "...), in.Sources)
 	if e.header.isVersion2() && strings.Contains(in.Opcode, "GMMA") {
-		s.operands = appendDecimal(s.operands, int64(flag(in.ClosesGroup)))
+		s.operands = appendDecimal(s.operands, int64(oneIf(in.ClosesGroup)))
 	}
 	if !in.Bulk {
 		s.operands = appendDecimal(s.operands, int64(in.Width))
@@ -129,7 +129,7 @@ func (e *encoder) appendAccess(text []byte, x kernel.Executed) []byte {
 func appendBulk(text []byte, bulk kernel.Bulk) []byte {
 	info, addresses := bulk.Info(), bulk.Addresses()
 	text = appendAddress(appendDecimal(text, int64(info.ElementBytes)), info.Barrier)
-	if text = appendDecimal(text, int64(flag(info.Multicast != 0))); info.Multicast != 0 {
+	if text = appendDecimal(text, int64(oneIf(info.Multicast != 0))); info.Multicast != 0 {
 		text = appendAddress(text, info.Multicast)
 	}
 	text = appendDecimal(appendDecimal(text, int64(info.Bytes)), int64(info.BytesOutOfBounds))

@@ -16,7 +16,11 @@ import (
 // ListName is what a folder's command list is called.
 const ListName = "kernelslist.g"
 
-const copyCommand = "MemcpyHtoD"
+const (
+	copyCommand = "MemcpyHtoD"
+	// separators includes what a spreadsheet puts around a list's fields.
+	separators = ",; \t\""
+)
 
 var compressions = []string{"", ".xz", ".zst", ".gz"}
 
@@ -105,7 +109,7 @@ func loadList(path string) ([]Entry, error) {
 	number, launches := 0, 0
 	for line := range strings.Lines(string(text)) {
 		number++
-		switch line = strings.Trim(line, " \t\r\n\""); {
+		switch line = strings.Trim(line, separators+"\n"); {
 		case strings.HasPrefix(line, "-kernel name"):
 			entry, err := launchEntry(path) // a kernel file under a name of the user's own
 			return []Entry{entry}, err
@@ -142,7 +146,8 @@ func loadList(path string) ([]Entry, error) {
 }
 
 func parseCopy(line string) (kernel.Span, error) {
-	c := cursor{text: []byte(strings.ReplaceAll(line[len(copyCommand):], ",", " ") + "\n")}
+	fields := strings.FieldsFunc(line[len(copyCommand):], func(r rune) bool { return strings.ContainsRune(separators, r) })
+	c := cursor{text: []byte(strings.Join(fields, " ") + "\n")}
 	span := kernel.Span{Address: c.hex("the copy's address"), Bytes: uint64(c.count("the copy's size", 1<<48))}
 	return span, c.err
 }

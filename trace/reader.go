@@ -77,7 +77,7 @@ func (r *Reader) NextBlock() (*kernel.Block, error) {
 		block, err := r.assembler.next()
 		switch {
 		case err != nil:
-			return nil, &Error{Path: r.path, Cause: err}
+			return nil, &Error{r.path, r.lines, err}
 		case block != nil:
 			if r.err == nil && r.assembler.readyBytes() < readAheadBytes/2 && !r.hungry.Load() {
 				r.hungry.Store(true)
@@ -187,6 +187,7 @@ func (r *Reader) assemble(b *batch, last bool) error {
 	}
 	if err == nil && last {
 		if err = r.assembler.end(); err == nil {
+			r.lines += b.lines
 			return io.EOF
 		}
 	}

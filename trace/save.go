@@ -40,7 +40,7 @@ func Save(ctx context.Context, folder string, format Format, entries []Entry) er
 		writers, ctx := errgroup.WithContext(ctx)
 		writers.SetLimit(min(runtime.GOMAXPROCS(0), maxWriters))
 		var list []byte
-		names := kernelNames{}
+		names := kernelNames{map[string]string{}, map[int]int{}}
 		for _, e := range entries {
 			if ctx.Err() != nil {
 				break
@@ -66,20 +66,23 @@ func SaveKernel(ctx context.Context, path string, format Format, launch Entry) e
 	return stage(ctx, path, func(draft string) error { return writeKernel(ctx, draft, format, launch) })
 }
 
-// kernelNames holds the origin of each file that has been named.
-type kernelNames map[string]string
+// kernelNames names each launch's file after its id, as the tracer does.
+type kernelNames struct {
+	byOrigin map[string]string
+	uses     map[int]int // of each id
+}
 
-// of names a launch's file after its id, as the tracer does. A file that is listed twice is written once.
+// of returns a launch's name. A file that is listed again keeps the one that it has.
 func (n kernelNames) of(e Entry, format Format) (name string, isNew bool) {
-	name = fmt.Sprintf("kernel-%d.%s", e.Launch.ID, format)
-	origin, taken := n[name]
-	if taken && origin != "" && origin == e.Origin {
+	if name, known := n.byOrigin[e.Origin]; known && e.Origin != "" {
 		return name, false
 	}
-	if taken {
-		name = fmt.Sprintf("kernel-%d-%d.%s", e.Launch.ID, len(n), format)
+	id := e.Launch.ID
+	name = fmt.Sprintf("kernel-%d.%s", id, format)
+	if n.uses[id]++; n.uses[id] > 1 {
+		name = fmt.Sprintf("kernel-%d-%d.%s", id, n.uses[id], format)
 	}
-	n[name] = e.Origin
+	n.byOrigin[e.Origin] = name
 	return name, true
 }
 

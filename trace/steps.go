@@ -14,7 +14,7 @@ func (c *cursor) shortSteps(addresses []uint64, n int) []uint64 {
 	text, pos, address := c.text, c.pos, addresses[len(addresses)-1]
 	for len(addresses) < n && len(text)-pos >= window {
 		field := (*[window]byte)(text[pos:])
-		negative := int(flag(field[1] == '-'))
+		negative := int(oneIf(field[1] == '-'))
 		digits := binary.LittleEndian.Uint64(field[1+negative:]) ^ '0'*eachByte
 		length := bits.TrailingZeros64((digits+(0x80-10)*eachByte|digits)&(0x80*eachByte)) / 8
 		end := 1 + negative + length

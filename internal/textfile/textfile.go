@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +11,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Read returns a file's text as UTF-8 with no byte-order mark. It refuses a folder, or more than maxBytes.
+// Read returns a file's text as UTF-8 with no byte-order mark, and with lines that end in "\n".
+// It refuses a folder, or more than maxBytes.
 func Read(path string, maxBytes int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -27,5 +29,5 @@ func Read(path string, maxBytes int64) ([]byte, error) {
 	if int64(len(text)) > maxBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for this kind of file", path, maxBytes>>20)
 	}
-	return text, nil
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }
