@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,13 +19,29 @@ import (
 	"github.com/warpline/warpline/trace"
 )
 
+const accelSimHelp = `Warpline, standing in for Accel-Sim: it takes Accel-Sim's options and prints its statistics.
+
+Usage:
+  accel-sim.out -trace LIST -config FILE... [-OPTION VALUE]...
+
+The last value of an option wins. The same line works with warpline in place of accel-sim.out.
+
+Examples:
+  accel-sim.out -trace traces/kernelslist.g -config gpgpusim.config -config trace.config
+  accel-sim.out -trace traces/kernelslist.g -config gpgpusim.config -gpgpu_n_clusters 40 -gpgpu_max_cycle 100000
+`
+
 // standsInForAccelSim reports whether a command line is Accel-Sim's.
 func standsInForAccelSim(program string, args []string) bool {
-	return strings.HasPrefix(filepath.Base(program), "accel-sim") || len(args) > 0 && accelsim.IsOption(args[0]) && args[0] != "-help"
+	return strings.HasPrefix(filepath.Base(program), "accel-sim") || len(args) > 0 && accelsim.IsOption(args[0])
 }
 
 // runAsAccelSim takes Accel-Sim's options and prints its statistics. A good run writes nothing to stderr.
 func runAsAccelSim(ctx context.Context, args []string, policies []policy.Policy) error {
+	if len(args) == 1 && slices.Contains([]string{"-h", "-help", "--help"}, args[0]) {
+		_, err := fmt.Print(accelSimHelp)
+		return err
+	}
 	started := time.Now()
 	var options accelsim.Options
 	if err := options.ReadArgs(args); err != nil {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/warpline/warpline/internal/suggest"
 )
 
 // honoured is the options that have an effect.
@@ -27,7 +29,7 @@ var honoured = strings.Fields(`config trace
 	dram_elimnate_rw_turnaround dram_bnk_indexing_policy dram_bnkgrp_indexing_policy
 	gpgpu_mem_addr_mapping gpgpu_memory_partition_indexing`)
 
-// accepted is Accel-Sim's other options. A trailing * stands for any ending.
+// accepted is Accel-Sim's other options, with those of 2.0 on the last line. A trailing * stands for any ending.
 const accepted = `accelwattch_* aggregate_power_stats cdp_latency checkpoint_* dram_dual_bus_interface dram_seperate_write_queue_enable
 	dram_write_queue_size dvfs_enabled enable_ptx_file_line_stats gpgpu_cache:dl1PrefL1 gpgpu_cache:dl1PrefShared
 	gpgpu_cache:dl2_texture_only gpgpu_cache:il1 gpgpu_cdp_enabled gpgpu_cflog_interval gpgpu_clock_gated_lanes
@@ -48,12 +50,18 @@ const accepted = `accelwattch_* aggregate_power_stats cdp_latency checkpoint_* d
 	save_embedded_ptx specialized_unit_5 specialized_unit_6 specialized_unit_7 specialized_unit_8 steady_power_levels_enabled
 	steady_state_definition trace_components trace_enabled trace_opcode_latency_initiation_spec_op_5
 	trace_opcode_latency_initiation_spec_op_6 trace_opcode_latency_initiation_spec_op_7 trace_opcode_latency_initiation_spec_op_8
-	trace_sampling_core trace_sampling_memory_partition visualizer_*`
+	trace_sampling_core trace_sampling_memory_partition visualizer_*
+	gpgpu_chiplet_* gpgpu_lrc_* gpgpu_n_chiplet_partition gpgpu_opndcoll_model gpgpu_simple_dram_clock_multiplier inter_chiplet_*`
 
 // unprefixed is the options that Accel-Sim's own experiment list writes without their "gpgpu_".
 var unprefixed = []string{"gmem_skip_L1D", "perf_sim_memcpy", "memory_partition_indexing"}
 
 var knownNames = sync.OnceValue(func() []string { return slices.Concat(honoured, strings.Fields(accepted)) })
+
+// nearest returns the known option that a user most likely meant.
+func nearest(name string) string {
+	return suggest.Nearest(name, slices.DeleteFunc(slices.Clone(knownNames()), func(known string) bool { return strings.HasSuffix(known, "*") }))
+}
 
 // canonical returns an option's name as this package spells it.
 func canonical(option string) (name string, known bool) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/warpline/warpline/internal/suggest"
 	"github.com/warpline/warpline/internal/textfile"
 )
 
@@ -109,7 +108,7 @@ func (o *Options) add(words []word) error {
 		}
 		name, known := canonical(given.text)
 		if !known {
-			return given.errorf("unknown option %.60s; the nearest is -%s", printable(given.text), suggest.Nearest(name, knownNames()))
+			return given.errorf("unknown option %.60s; the nearest is -%s", printable(given.text), nearest(name))
 		}
 		value := word{source: given.source, line: given.line}
 		if len(words) > 0 && !words[0].isName() {

@@ -31,7 +31,7 @@ type InspectedKernel struct {
 // WriteText prints a row for each launch, and then what they hold together.
 func (r *Inspection) WriteText(out io.Writer) error {
 	w := bufio.NewWriter(out) // keeps the first fault for Flush
-	fmt.Fprintf(w, "%s: %s launch(es), %s host copies of %s\n\n", printable(r.Workload), grouped(len(r.Kernels)), grouped(r.Copies), bytesText(int64(r.CopiedBytes)))
+	fmt.Fprintf(w, "%s: %s launch(es), and %s copy command(s) that move %s\n\n", printable(r.Workload), grouped(len(r.Kernels)), grouped(r.Copies), bytesText(int64(r.CopiedBytes)))
 	table := Table{{"#", "<kernel", "SM", "stream", "grid", "block", "registers", "shared"}}
 	if r.Total != nil {
 		table[0] = append(table[0], "instructions", "lanes", "footprint", "<mix")

@@ -16,7 +16,8 @@ import (
 )
 
 // maxHeldBlock is the most text in a block that is read whole. A longer one is decoded straight from the file.
-const maxHeldBlock = 32 << 20
+// Tests shrink it.
+var maxHeldBlock = 32 << 20
 
 // checks makes each kind of check, by its number in a stream's header.
 var checks = map[byte]func() hash.Hash{
