@@ -122,7 +122,7 @@ func (s *source) openContainer(path string, file *os.File) error {
 	if dictionaryBytes > maxDictionaryBytes {
 		return errContainer
 	}
-	options := []zstd.DOption{zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(2 * maxUnpackedBytes)}
+	options := []zstd.DOption{zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxUnpackedBytes)}
 	if dictionary := top.appendBytes(nil, int64(dictionaryBytes)); bytes.HasPrefix(dictionary, []byte(trainedMagic)) {
 		options = append(options, zstd.WithDecoderDicts(dictionary))
 	} else if len(dictionary) > 0 {

@@ -68,6 +68,8 @@ func readHeader(path string, r *lineReader) (h Header, after []byte, err error) 
 		switch {
 		case r.lineStart > maxHeaderBytes:
 			err = fmt.Errorf("the header is longer than the limit of %d MiB", maxHeaderBytes>>20)
+		case strings.Contains(text, "\r") || strings.Contains(text, "\x00"):
+			err = errors.New("this is not a kernel trace, which is ASCII text with lines that end in LF or CRLF")
 		case line != nil && text == "":
 		case strings.HasPrefix(text, "-"):
 			err = h.setField(text)

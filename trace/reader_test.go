@@ -77,6 +77,7 @@ func TestFaults(t *testing.T) {
 	line := func(text string) string { return header5 + oneWarp(exit, text) }
 	for want, text := range map[string]string{
 		": this is not a kernel trace":                                          "hello\n",
+		":1: this is not a kernel trace, which is ASCII text with lines":        strings.ReplaceAll(header5, "\n", "\r"),
 		":2: the header has no -block dim line":                                 "-grid dim = (1,1,1)\n#BEGIN_TB\n",
 		`:5: tracer version "7" is unknown: versions up to 6 can be read`:       header("7", ""),
 		":1: grid dim (0,1,1) holds 0, but must hold from 1":                    "-grid dim = (0,1,1)\n",

@@ -30,6 +30,8 @@ var honoured = strings.Fields(`config trace
 	gpgpu_mem_addr_mapping gpgpu_memory_partition_indexing`)
 
 // accepted is Accel-Sim's other options, with those of 2.0 on the last line. A trailing * stands for any ending.
+//
+//nolint:misspell // the names are Accel-Sim's
 const accepted = `accelwattch_* aggregate_power_stats cdp_latency checkpoint_* dram_dual_bus_interface dram_seperate_write_queue_enable
 	dram_write_queue_size dvfs_enabled enable_ptx_file_line_stats gpgpu_cache:dl1PrefL1 gpgpu_cache:dl1PrefShared
 	gpgpu_cache:dl2_texture_only gpgpu_cache:il1 gpgpu_cdp_enabled gpgpu_cflog_interval gpgpu_clock_gated_lanes
