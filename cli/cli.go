@@ -24,6 +24,7 @@ const (
 
 // Main runs the command line of this process and exits. Specs may name the given policies besides the built-in ones.
 func Main(policies ...policy.Policy) {
+	prepareHeap()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills the process at once
 	if !standsInForAccelSim(os.Args[0], os.Args[1:]) {

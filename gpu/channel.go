@@ -8,6 +8,7 @@ type channel struct {
 	slices     []slice
 	dram       dram
 	accounts   []memoryCounters
+	prefetched uint64
 }
 
 func newChannel(h *hardware, timing *dramTiming) *channel {
@@ -25,6 +26,7 @@ func newChannel(h *hardware, timing *dramTiming) *channel {
 
 // run simulates the time before end.
 func (ch *channel) run(end tick) {
+	ch.prefetch()
 	for i := range ch.slices {
 		ch.slices[i].schedule()
 	}
@@ -54,7 +56,7 @@ func (ch *channel) answer(now tick) {
 	a := ch.dram.takeAnswer()
 	if !a.write {
 		s := a.slice
-		served := s.cache.fill(a.place, a.sectors)
+		served := s.cache.fill(a.miss, a.sectors)
 		for i := len(served) - 1; i >= 0; i-- {
 			s.reply(served[i], now)
 		}

@@ -144,7 +144,7 @@ func (c *coalescer) pieceAt(line uint64) int {
 }
 
 // localMemory is where the threads' local memory lies, clear of any device address.
-const localMemory = 1 << 62
+const localMemory = 1 << 58
 
 // local coalesces accesses to each thread's own memory. It is laid out word by word, so that a warp whose lanes all use
 // one offset touches one line. The warp is one of warps that can be resident on the GPU.

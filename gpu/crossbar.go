@@ -62,6 +62,7 @@ func (x *crossbar) run(start, end Cycle) {
 func (x *crossbar) book(i int, start, end Cycle) int {
 	in := &x.inputs[i]
 	if in.queue.len() == 0 {
+		in.queue.rewind()
 		return 0
 	}
 	at := max(in.queue.front().at, in.free.cycle())

@@ -106,10 +106,13 @@ func (d *Device) hire(threads int) {
 	d.threads = threads
 	d.smTask, d.channelTask = d.runSM, d.runChannel
 	d.readAhead.Store(new([]kernel.ReadAheader))
-	d.crew = crew.Start(threads, func() bool {
-		readers := *d.readAhead.Load()
-		return slices.ContainsFunc(readers[:min(len(readers), readAheadKernels)], kernel.ReadAheader.ReadAhead)
-	})
+	d.crew = crew.Start(threads, d.readSome)
+}
+
+// readSome does a little of the reading that kernels will need, and reports whether there was any to do.
+func (d *Device) readSome() bool {
+	readers := *d.readAhead.Load()
+	return slices.ContainsFunc(readers[:min(len(readers), readAheadKernels)], kernel.ReadAheader.ReadAhead)
 }
 
 // Spec is the device's GPU. It must not be changed.

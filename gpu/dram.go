@@ -30,7 +30,7 @@ type dramAccess struct {
 	line    uint64
 	doneAt  tick
 	slice   *slice
-	place   int32 // in the slice's cache
+	miss    int32 // in the slice's cache
 	sectors sectors
 	account uint8
 	write   bool

@@ -96,6 +96,8 @@ func (d *Device) openWindow(until Cycle) {
 	if d.now = min(start, until); d.now > lastCycle {
 		d.fail(errTooLong)
 	}
+	for d.threads == 1 && d.readSome() { // in bursts, so that parsing does not keep pushing the model out of the host's cache
+	}
 	d.windowStart, d.windowEnd = start, min(start+d.window, until)
 	for _, w := range d.active {
 		if w.timer > start { // so that no SM has run past a launch that could use it

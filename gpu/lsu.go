@@ -182,9 +182,9 @@ func (s *sm) sendPiece(id int32, a *access, p piece, counts *L1Counters) bool {
 	case messageFill:
 		read := u.l1.read(u.setOf(line), line, p.sectors, request{tag: id}, &counts.CacheCounters)
 		if read.missing == 0 {
-			return read.place >= 0
+			return read.line != nil
 		}
-		tag, m.masks = read.place, read.fetch
+		tag, m.masks = read.miss, read.fetch
 	case messageRead:
 		counts.BypassReadSectors += n
 	case messageAtomic:

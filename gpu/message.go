@@ -14,6 +14,7 @@ type message struct {
 	at   Cycle // when it is ready to be sent, or, past the crossbar, when it arrives
 	line uint64
 	request
+	set int32 // in its slice
 }
 
 // request is what an answer needs of a message.

@@ -29,6 +29,13 @@ func (r *ring[T]) front() *T   { return &r.items[r.head&uint32(len(r.items)-1)] 
 func (r *ring[T]) at(i int) *T { return &r.items[(r.head+uint32(i))&uint32(len(r.items)-1)] }
 func (r *ring[T]) pop()        { r.head++ }
 
+// rewind has an empty ring start again at the front, which is likelier to be in the host's cache.
+func (r *ring[T]) rewind() {
+	if r.head == r.tail {
+		r.head, r.tail = 0, 0
+	}
+}
+
 func (r *ring[T]) push(item T) { *r.pushed() = item }
 
 // pushed adds an item for the caller to fill in.

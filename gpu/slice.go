@@ -6,6 +6,7 @@ type slice struct {
 	stalled bool
 	free    tick
 	backlog int // entries that wait for room in DRAM's queue
+	located int // the first requests, whose sets are known
 	intake  intake
 	endpoint
 	cache cache
@@ -41,13 +42,14 @@ func (ch *channel) serve(s *slice, now tick) {
 			s.intake.take(&s.in, now, ch.sectorTime)
 		}
 		s.in.pop()
+		s.located--
 	}
 	s.schedule()
 }
 
 // lookUp reports false if the request must wait.
 func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
-	counts, set := &ch.accounts[m.account], ch.addresses.Set(m.line)
+	counts, set := &ch.accounts[m.account], int(m.set)
 	var line *cacheLine
 	if m.kind == messageWrite {
 		if line = s.cache.write(set, m.line, m.sectors(), m.whole(), true, &counts.l2.CacheCounters); line == nil {
@@ -57,27 +59,27 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 		s.reply(m.request, now)
 	} else {
 		read := s.cache.read(set, m.line, m.sectors(), m.request, &counts.l2.CacheCounters)
-		if read.place < 0 {
+		if read.line == nil {
 			return false
 		}
 		if read.missing == 0 {
 			s.reply(m.request, now)
 		} else if read.fetch != 0 {
-			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, place: read.place, account: m.account}, now)
+			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, miss: read.miss, account: m.account}, now)
 		}
 		if m.kind == messageAtomic {
 			counts.l2.AtomicSectors += int64(m.sectors().count())
-			line = &s.cache.lines[read.place]
+			line = read.line
 		}
 	}
 	if line != nil && ch.spec.L2.WriteThrough {
 		ch.request(s, dramAccess{line: m.line, sectors: m.sectors(), write: true, account: m.account}, now)
 	} else if line != nil {
-		line.dirty |= m.sectors()
+		line.soil(m.sectors())
 	}
-	if victim := &s.cache.victim; victim.dirty != 0 {
-		ch.request(s, dramAccess{line: victim.address, sectors: victim.dirty, write: true, account: m.account}, now)
-		victim.dirty = 0
+	if victim := s.cache.victim; victim.dirty() != 0 {
+		ch.request(s, dramAccess{line: victim.address(), sectors: victim.dirty(), write: true, account: m.account}, now)
+		s.cache.victim = 0
 	}
 	return true
 }

@@ -13,12 +13,13 @@ import (
 // sm is a streaming multiprocessor. Between two exchanges of messages it runs alone, on any thread.
 type sm struct {
 	*hardware
-	id     int
-	now    Cycle // all earlier cycles are done
-	next   Cycle // when anything next happens here
-	freeAt Cycle // when a block next ends, which pauses the SM until blocks have been dealt
-	woken  bool  // it is on the engine's list of SMs to run
-	err    error
+	id         int
+	now        Cycle // all earlier cycles are done
+	next       Cycle // when anything next happens here
+	freeAt     Cycle // when a block next ends, which pauses the SM until blocks have been dealt
+	woken      bool  // it is on the engine's list of SMs to run
+	err        error
+	prefetched uint64
 
 	link link
 	wheel
@@ -58,6 +59,7 @@ func (s *sm) run(worker int, end Cycle) {
 	for _, t := range s.tenants {
 		t.ops = t.grid.opsFor(worker)
 	}
+	s.prefetch(end)
 	now := s.nextEvent()
 	for ; now < min(end, s.freeAt); now = s.nextEvent() {
 		if s.link.replyAt <= now {

@@ -41,6 +41,7 @@ type warp struct {
 	index     int // in its block
 	copies    copyGroups
 	nextWaits *warp // on the same gate
+	_         [8]byte
 }
 
 // issue runs the next instruction of one of a sub-core's eligible warps.

@@ -23,7 +23,7 @@ func (d *Device) warmLine(line uint64, filled sectors) {
 	c := &d.channels[id/perChannel].slices[id%perChannel].cache
 	var uncounted CacheCounters
 	c.write(d.addresses.Set(line), line, filled, filled, true, &uncounted)
-	c.victim.dirty = 0
+	c.victim = 0
 }
 
 // WarmL2With puts in L2 what a kernel's global accesses touch, block by block, untimed and uncounted.

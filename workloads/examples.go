@@ -21,6 +21,7 @@ func Examples() []Example {
 		{"transpose", "a 2048 x 2048 transpose done three ways, each mending the last one's fault", transposes},
 		{"matmul", "a 1024 x 1024 x 512 half-precision product on tensor cores, fed by asynchronous copies", matmul},
 		{"histogram", "a histogram with atomics on global memory, and then on shared memory", histograms},
+		{"nbody", "forces between bodies, bound by arithmetic", nbody},
 	}
 }
 
@@ -83,6 +84,34 @@ func saxpy() []kernel.Command {
 			w.Op("FFMA", 12+i, 8+i, 12+i)
 		}
 		w.Strided("STG.E.128", at(1, w.Thread, vectorBytes), vectorBytes, none, 4, 12)
+		w.Op("EXIT", none)
+	})}
+}
+
+// nbody sums the pull of a tile of bodies, which every lane reads from shared memory at once.
+func nbody() []kernel.Command {
+	const bodies, threads, bodyBytes = 27648, 128, 16
+	return []kernel.Command{launch("nbody", bodies/threads, threads, 32, threads*bodyBytes).Command(func(w *kernel.Builder) {
+		threadIndex(w)
+		w.Op("IMAD.WIDE", 4, 0)
+		w.Strided("LDG.E.128", at(0, w.Thread, bodyBytes), bodyBytes, 8, 4)
+		w.Strided("STS.128", uint64(w.Warp*kernel.WarpSize*bodyBytes), bodyBytes, none, 1, 8)
+		w.Op("BAR.SYNC", none)
+		loop(w, threads, func(other int) {
+			w.Strided("LDS.128", uint64(other*bodyBytes), 0, 12, 3)
+			for axis := range kernel.Reg(3) {
+				w.Op("FADD", 16+axis, 12+axis, 8+axis)
+				w.Op("FFMA", 19, 16+axis, 16+axis, 19)
+			}
+			w.Op("MUFU.RSQ", 19, 19)
+			w.Op("FMUL", 20, 19, 19)
+			w.Op("FMUL", 19, 19, 15)
+			w.Op("FMUL", 20, 20, 19)
+			for axis := range kernel.Reg(3) {
+				w.Op("FFMA", 24+axis, 16+axis, 20, 24+axis)
+			}
+		})
+		w.Strided("STG.E.128", at(1, w.Thread, bodyBytes), bodyBytes, none, 4, 24)
 		w.Op("EXIT", none)
 	})}
 }
