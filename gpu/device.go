@@ -51,7 +51,7 @@ func New(spec *Spec, options Options) (*Device, error) {
 	if err := spec.Validate(options.Policies...); err != nil {
 		return nil, err
 	}
-	d := &Device{hardware: hardware{spec: spec}}
+	d := &Device{hardware: hardware{spec: spec, portTime: ticksOf(SectorBytes / spec.Crossbar.BytesPerCycle)}}
 	d.policies, _ = spec.resolvePolicies(options.Policies) // checked above
 	d.addresses = d.policies.addresses.AddressMap(policy.Geometry{
 		Channels: spec.DRAM.Channels, SlicesPerChannel: spec.L2.SlicesPerChannel, Sets: spec.l2Sets(), Banks: spec.DRAM.Banks,
@@ -95,7 +95,7 @@ func (d *Device) connect() {
 		}
 	}
 	there, back := newCrossbar(clients, slices, d.window), newCrossbar(slices, clients, d.window)
-	there.inTime, there.outTime = ticksOf(SectorBytes/d.spec.Crossbar.BytesPerCycle), d.channels[0].sectorTime
+	there.inTime, there.outTime = d.portTime, d.channels[0].sectorTime
 	back.inTime, back.outTime = there.outTime, there.inTime
 	there.blocks, back.blocks = d.spec.Crossbar.HeadOfLineBlocking, d.spec.Crossbar.HeadOfLineBlocking
 	back.deliversWhole, back.latency = true, Cycle(d.spec.L2.LatencyCycles)

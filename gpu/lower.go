@@ -103,6 +103,9 @@ func (l *lowering) time(o *op, in *kernel.Instr) error {
 		}
 	}
 	o.interval, o.latency = Cycle(ceilDiv(interval*l.spec.SM.SubCores, count)).ticks(), int32(latency)
+	if ports := l.spec.SM.OperandPorts; ports > 0 {
+		o.interval = max(o.interval, Cycle(1+len(in.Sources)+len(in.Dests)).ticks()/tick(ports))
+	}
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 // crossbar has no room. Then the unit stops until a reply comes, and all behind it wait.
 type lsu struct {
 	free     Cycle
+	replayed tick
 	waiting  ring[waitingAccess]
 	accesses pool[access]
 
@@ -180,7 +181,7 @@ func (s *sm) sendPiece(id int32, a *access, p piece, counts *L1Counters) bool {
 	m.masks = p.sectors
 	switch m.kind {
 	case messageFill:
-		read := u.l1.read(u.setOf(line), line, p.sectors, request{tag: id}, &counts.CacheCounters)
+		read := u.l1.read(u.setOf(line), line, p.sectors, request{tag: id, ask: m}, &counts.CacheCounters)
 		if read.missing == 0 {
 			return read.line != nil
 		}
@@ -210,11 +211,13 @@ func (s *sm) receive(now Cycle) {
 	for s.link.replyAt <= now {
 		m := s.link.takeReply()
 		if m.kind != messageFill {
-			s.answer(m.tag, now)
+			s.answer(m.tag, now, now)
 			continue
 		}
 		for _, r := range u.l1.fill(m.tag, m.sectors()) {
-			s.answer(r.tag, now)
+			// Requests that shared a fetch are replayed one after another, at the port's pace.
+			u.replayed = max(u.replayed+tick(r.sectors().count())*s.portTime, now.ticks())
+			s.answer(r.tag, u.replayed.cycle(), now)
 		}
 	}
 	for ; u.waiting.len() > 0; u.waiting.pop() {
@@ -235,9 +238,9 @@ func (s *sm) ownerOf(a *access) (*warp, *op) {
 	return w, &w.tenant.ops[a.instr]
 }
 
-func (s *sm) answer(id int32, now Cycle) {
+func (s *sm) answer(id int32, at, now Cycle) {
 	a := &s.lsu.accesses.items[id]
-	a.doneAt = max(a.doneAt, now+Cycle(a.latency))
+	a.doneAt = max(a.doneAt, at+Cycle(a.latency))
 	if a.open--; a.open == 0 {
 		w, o := s.ownerOf(a)
 		s.complete(id, w, o, stallMemory, now)

@@ -35,6 +35,7 @@ type hardware struct {
 	spec      *Spec
 	policies  chosenPolicies
 	addresses policy.AddressMap
+	portTime  tick // for a sector to pass an SM's port
 }
 
 // equip builds the parts of an SM. One that never gets a block costs next to nothing.

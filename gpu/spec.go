@@ -45,6 +45,7 @@ type SMSpec struct {
 	RegisterGranularity int    `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
 	Scheduler           string `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
 	BarrierCycles       int    `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
+	OperandPorts        int    `toml:"operand_ports" range:"0,1024" comment:"register reads, writes and dispatches that a sub-core manages in a cycle; 0 for no limit"`
 	MemoryQueue         int    `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
 }
 

@@ -119,6 +119,9 @@ func (t *translator) cores() {
 	t.ints("gpgpu_num_sched_per_core", &s.SM.SubCores)
 	t.ints("gpgpu_shader_cta", &s.SM.MaxBlocks)
 	t.ints("gpgpu_shader_registers", &s.SM.Registers)
+	if collectors := 0; t.ints("gpgpu_operand_collector_num_units_gen", &collectors) && collectors > 0 {
+		s.SM.OperandPorts = max(1, collectors*t.positive("gpgpu_reg_file_port_throughput", 1)/max(1, s.SM.SubCores))
+	}
 	if name, given := t.text("gpgpu_scheduler"); given {
 		s.SM.Scheduler = name
 	}
