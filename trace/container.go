@@ -48,7 +48,7 @@ type wordReader struct {
 }
 
 func newWordReader(file io.ReaderAt, offset, end int64) *wordReader {
-	return &wordReader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, offset, end-offset), 32<<10), file: file, offset: offset, end: end}
+	return &wordReader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, offset, end-offset), int(min(end-offset, 32<<10))), file: file, offset: offset, end: end}
 }
 
 func (r *wordReader) seek(offset int64) {

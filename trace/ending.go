@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	endingCacheSize = 1 << 10
+	endingCacheSize = 1 << 9
 	// fewestShapedLanes keeps out of the table of shapes the short lists, which recur by chance and are cheap anyway.
 	fewestShapedLanes = 5
 	modePrefixBytes   = len("1 0x")

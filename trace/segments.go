@@ -32,8 +32,8 @@ func sized(s kernel.Segment) sizedSegment {
 // share them: that spares memory, and keeps the simulation in the host's cache.
 type segmentStore struct {
 	recent   [1 << recentBits][]kernel.Step
-	stepSlab []kernel.Step
-	dataSlab kernel.Data
+	stepSlab slab[kernel.Step]
+	dataSlab slab[uint64]
 }
 
 func (s *segmentStore) keep(steps []kernel.Step, data kernel.Data) sizedSegment {
@@ -41,19 +41,26 @@ func (s *segmentStore) keep(steps []kernel.Step, data kernel.Data) sizedSegment 
 	hash := (uint64(steps[0]) + uint64(steps[len(steps)/2])<<7 + uint64(len(steps))<<17) * 0x9e3779b97f4a7c15
 	twin := &s.recent[hash>>(64-recentBits)]
 	if !bytes.Equal(asBytes(*twin), asBytes(steps)) {
-		*twin = carve(&s.stepSlab, steps)
+		*twin = s.stepSlab.carve(steps)
 		size += len(steps) * wordBytes
 	}
-	return sizedSegment{kernel.Segment{Steps: *twin, Data: carve(&s.dataSlab, data)}, size}
+	return sizedSegment{kernel.Segment{Steps: *twin, Data: s.dataSlab.carve(data)}, size}
 }
 
-// carve copies words to the free end of a slab, which is cheaper than an allocation each.
-func carve[S ~[]W, W ~uint64](slab *S, words S) S {
-	if len(words) > len(*slab) {
-		*slab = make(S, max(slabWords, len(words)))
+// slab is cheaper than an allocation for each segment. It starts small, for the sake of tiny kernels.
+type slab[W ~uint64] struct {
+	free []W
+	size int
+}
+
+// carve copies words to the free end.
+func (s *slab[W]) carve(words []W) []W {
+	if len(words) > len(s.free) {
+		s.size = min(slabWords, 4*(s.size+len(words)))
+		s.free = make([]W, max(s.size, len(words)))
 	}
-	kept := (*slab)[:len(words):len(words)]
-	*slab = (*slab)[len(words):]
+	kept := s.free[:len(words):len(words)]
+	s.free = s.free[len(words):]
 	copy(kept, words)
 	return kept
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // memoryBudget is how many bytes of instructions the readers of this process hold before they write to temporary files.
-var memoryBudget int64 = 48 << 20
+var memoryBudget int64 = 40 << 20
 
 // heldBytes counts against the budget.
 var heldBytes atomic.Int64

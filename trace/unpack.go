@@ -6,12 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/warpline/warpline/internal/xzblocks"
 )
+
+// zstdReaders spares each of a thousand tiny files a window of several megabytes. These start no goroutine.
+var zstdReaders = sync.Pool{New: func() any {
+	r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxUnpackedBytes), zstd.WithDecoderLowmem(false)) // the options are valid
+	return r
+}}
 
 // unpack returns the text of a compressed file, or nil for a file that is not. Names lie, so the first bytes decide.
 func unpack(file *bufio.Reader) (*unpacked, error) {
@@ -21,8 +28,8 @@ func unpack(file *bufio.Reader) (*unpacked, error) {
 		r := xzblocks.NewReader(file, maxUnpackedBytes)
 		return &unpacked{stream: r, ahead: r.DecodeAhead}, nil
 	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		r, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxUnpackedBytes), zstd.WithDecoderLowmem(false))
-		return &unpacked{stream: r, release: r.Close}, damaged(err)
+		r := zstdReaders.Get().(*zstd.Decoder)
+		return &unpacked{stream: r, release: func() { zstdReaders.Put(r) }}, damaged(r.Reset(file))
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		r, err := gzip.NewReader(file)
 		return &unpacked{stream: r}, damaged(err)
