@@ -35,7 +35,7 @@ var endingSeed = maphash.MakeSeed()
 
 // addresses reads a line's addresses and the pattern's tail. It reports false if the line is not the pattern's after all.
 func (p *parser) addresses(pat *pattern) bool {
-	if pat.ending != nil && p.takeEnding(pat.ending, pat.step.Mask()) {
+	if pat.ending != nil && p.takeEnding(pat, p.pos) {
 		return true
 	}
 	start, words := p.pos, len(p.data)
@@ -56,16 +56,17 @@ func (p *parser) addresses(pat *pattern) bool {
 	return true
 }
 
-func (p *parser) takeEnding(e *ending, mask uint32) bool {
-	text := p.text[p.pos:]
-	if len(text) <= modePrefixBytes || [modePrefixBytes]byte(text) != e.modePrefix || bits.OnesCount32(mask) != e.lanes {
+// takeEnding reads from an address mode at pos, if only the base differs from the pattern's last execution.
+func (p *parser) takeEnding(pat *pattern, pos int) bool {
+	e, text := pat.ending, p.text[pos:]
+	if len(text) <= modePrefixBytes || [modePrefixBytes]byte(text) != e.modePrefix || bits.OnesCount32(pat.step.Mask()) != e.lanes {
 		return false
 	}
 	base, digits := hexDigits(text[modePrefixBytes:])
 	if uint(digits-1) >= maxHexDigits || !hasPrefix(text[modePrefixBytes+digits:], e.text) {
 		return false
 	}
-	p.pos += modePrefixBytes + digits + len(e.text)
+	p.pos = pos + modePrefixBytes + digits + len(e.text)
 	p.data = append(p.data, e.header, base)
 	return true
 }

@@ -62,6 +62,7 @@ func (p *parser) take(pat *pattern) *pattern {
 		return nil
 	case pat.whole:
 		return p.learnRun(pat)
+	case pat.ending != nil && !pat.open && p.takeEnding(pat, p.pos+len(pat.head)): // matchRest's commonest way
 	case !p.matchRest(pat):
 		return nil
 	}
