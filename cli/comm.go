@@ -174,14 +174,24 @@ func (f *commFlags) chosenAlgorithms(b collective.Benchmark) ([]string, error) {
 	return names, nil
 }
 
-// ranksAtOnce bounds the memory of the cases that run side by side.
-const ranksAtOnce = 2048
+// atOnce is how many cases may run side by side, in about the memory that the largest run may take alone.
+func (f *commFlags) atOnce(cases []collective.Benchmark) int {
+	const timedRanks = 2048
+	ranks := cases[0].Placement.Ranks
+	n := min(runtime.GOMAXPROCS(0), timedRanks/ranks)
+	if f.check {
+		for _, b := range cases {
+			n = min(n, collective.MaxVerifiedRanks/ranks, collective.MaxVerifiedBytes/max(1, b.Bytes*ranks))
+		}
+	}
+	return max(1, n)
+}
 
 // measure runs the cases side by side. Of several that fail, it reports the first in order, whichever ended first.
 func (f *commFlags) measure(ctx context.Context, cases []collective.Benchmark) ([]commRow, error) {
 	rows, errs := make([]commRow, len(cases)), make([]error, len(cases))
 	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(max(1, min(runtime.GOMAXPROCS(0), ranksAtOnce/cases[0].Placement.Ranks)))
+	group.SetLimit(f.atOnce(cases))
 	report, clearBar := progress("simulating")
 	defer clearBar()
 	var done atomic.Int64

@@ -119,8 +119,8 @@ func (b Benchmark) Validate(toVerify bool) error {
 		return fmt.Errorf("a benchmark has from 1 to %d ranks, not %d", MaxRanks, ranks)
 	case b.Op == FetchAdd && b.Bytes != 4 && b.Bytes != 8:
 		return fmt.Errorf("%s works on 4 or 8 bytes, not %d", b.Op, b.Bytes)
-	case toVerify && ranks > shmem.MaxCheckedPEs:
-		return fmt.Errorf("a check takes at most %d ranks, not %d", shmem.MaxCheckedPEs, ranks)
+	case toVerify && ranks > MaxVerifiedRanks:
+		return fmt.Errorf("a check takes at most %d ranks, not %d", MaxVerifiedRanks, ranks)
 	case toVerify && b.Bytes*ranks > MaxVerifiedBytes:
 		return fmt.Errorf("a check moves real data, at most %d MiB over all ranks, and %d ranks of %d bytes are more",
 			MaxVerifiedBytes>>20, ranks, b.Bytes)

@@ -30,3 +30,18 @@ func BenchmarkPerlmutter(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkVerify(b *testing.B) {
+	for _, op := range []collective.Op{collective.Alltoall, collective.Allreduce} {
+		b.Run(string(op), func(b *testing.B) {
+			bench := benchmark("alps", "nccl", op, 128, 128<<10)
+			bench.Algorithm = map[collective.Op]string{collective.Allreduce: "ring"}[op]
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := bench.Verify(b.Context(), 1); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/collective"
+	"github.com/warpline/warpline/fabric"
 	"github.com/warpline/warpline/shmem"
 )
 
@@ -48,6 +49,31 @@ func TestLargeCollectivesTakeWhatTheirBytesNeed(t *testing.T) {
 		}
 		if ratio := float64(got) / float64(want); ratio < 0.999 || ratio > slack {
 			t.Errorf("%s %s on %d ranks of %s takes %v, want %v", c.algorithm, c.op, c.ranks, c.system, got, want)
+		}
+	}
+}
+
+// A team that is not in the order of its PEs has each of its routes simulated, where a regular one has one for all.
+func TestOneStripedRouteStandsForAll(t *testing.T) {
+	nccl := must(collective.LoadLibrary("nccl"))
+	took := func(algorithm string, firstTwo ...int) (clock.Time, int) {
+		members := firstTwo
+		for rank := 2; rank < 32; rank++ {
+			members = append(members, rank)
+		}
+		f := must(fabric.New(new(clock.Clock), alps, fabric.Placement{Ranks: len(members)}))
+		result := must(must(shmem.NewWorld(f, shmem.Config{Software: nccl.Software, TimingOnly: true})).Run(t.Context(), func(pe *shmem.PE) {
+			team := pe.World().Subset(pe, members)
+			data := team.Malloc(pe, "data", 64<<20)
+			must(collective.New(pe, team, &nccl).Do(pe, collective.Call{Op: collective.Allreduce, Algorithm: algorithm, Src: data, Dst: data}))
+		}))
+		return result.End, result.Messages
+	}
+	for _, algorithm := range []string{"ring/simple", "tree/simple"} {
+		striped, few := took(algorithm, 0, 1)
+		whole, many := took(algorithm, 1, 0)
+		if math.Abs(float64(striped-whole)) > 0.03*float64(whole) || many != 4*few {
+			t.Errorf("%s: %v in %d messages striped, and %v in %d in full", algorithm, striped, few, whole, many)
 		}
 	}
 }

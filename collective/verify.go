@@ -12,8 +12,11 @@ import (
 	"github.com/warpline/warpline/shmem"
 )
 
-// MaxVerifiedBytes bounds the ranks times the size for [Benchmark.Verify]. With staging, it takes ten times that.
-const MaxVerifiedBytes = 256 << 20
+// Limits of [Benchmark.Verify], at either of which it takes a few GiB.
+const (
+	MaxVerifiedBytes = 256 << 20 // the ranks times the size
+	MaxVerifiedRanks = 256       // the checker remembers every message, and a ring's grow with the square
+)
 
 // verifiedCalls is enough to use each staging buffer again.
 const verifiedCalls = 3
