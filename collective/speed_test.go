@@ -16,6 +16,7 @@ func BenchmarkPerlmutter(b *testing.B) {
 		{"alltoall-1024-onesided", "ucc", "onesided", collective.Alltoall, 1024, 1024 * 4096},
 		{"alltoall-4096", "nccl", "", collective.Alltoall, 4096, 4096 * 4096},
 		{"allreduce-1024-ring", "nccl", "ring", collective.Allreduce, 1024, 1 << 30},
+		{"allreduce-1023-ring", "nccl", "ring", collective.Allreduce, 1023, 1 << 30},
 		{"allreduce-1024-tree", "nccl", "tree", collective.Allreduce, 1024, 1 << 30},
 	} {
 		b.Run(c.name, func(b *testing.B) {
