@@ -3,6 +3,7 @@ package clock
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // A Handler is what happens at an event. A long-lived object that implements it is scheduled without allocation.
@@ -83,6 +84,9 @@ func (c *Clock) file(e event) {
 	b := &c.buckets[level][digit]
 	if len(b.events) == 0 || e.at < b.earliest {
 		b.earliest = e.at
+	}
+	if n := len(b.events); n == cap(b.events) { // append's smaller steps leave four times the garbage
+		b.events = slices.Grow(b.events, n)
 	}
 	b.events = append(b.events, e)
 	c.occupied[level] |= 1 << digit

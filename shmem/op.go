@@ -69,7 +69,8 @@ type opExtra struct {
 	combine Combiner
 }
 
-const opsPerSlab = 64
+// opsPerSlab makes a slab whole pages, which the allocator does not round up.
+const opsPerSlab = 256
 
 func (c *Context) newOp(kind opKind, target int) *op {
 	w, path := c.pe.w, c.pe.pathTo(target)
