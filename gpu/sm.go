@@ -13,12 +13,13 @@ import (
 // sm is a streaming multiprocessor. Between two exchanges of messages it runs alone, on any thread.
 type sm struct {
 	*hardware
-	id     int
-	now    Cycle // all earlier cycles are done
-	next   Cycle // when anything next happens here
-	freeAt Cycle // when a block next ends, which pauses the SM until blocks have been dealt
-	woken  bool  // it is on the engine's list of SMs to run
-	err    error
+	id         int
+	now        Cycle // all earlier cycles are done
+	next       Cycle // when anything next happens here
+	freeAt     Cycle // when a block next ends, which pauses the SM until blocks have been dealt
+	woken      bool  // it is on the engine's list of SMs to run
+	err        error
+	prefetched uint64
 
 	link link
 	wheel
@@ -34,6 +35,7 @@ type hardware struct {
 	spec      *Spec
 	policies  chosenPolicies
 	addresses policy.AddressMap
+	portTime  tick // for a sector to pass an SM's port
 }
 
 // equip builds the parts of an SM. One that never gets a block costs next to nothing.
@@ -58,6 +60,7 @@ func (s *sm) run(worker int, end Cycle) {
 	for _, t := range s.tenants {
 		t.ops = t.grid.opsFor(worker)
 	}
+	s.prefetch(end)
 	now := s.nextEvent()
 	for ; now < min(end, s.freeAt); now = s.nextEvent() {
 		if s.link.replyAt <= now {
