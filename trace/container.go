@@ -20,7 +20,7 @@ const (
 	indexOffsetBytes   = 8
 	// trainedMagic starts a zstd dictionary that is more than sample text.
 	trainedMagic = "\x37\xa4\x30\xec"
-	// typicalLineBytes sizes a container's chunks before they are unpacked.
+	// typicalLineBytes stands for the text that an entry of the index becomes.
 	typicalLineBytes = 48
 )
 
@@ -159,9 +159,9 @@ func (s *containerChunks) claimUpTo(c *chunk, bytes int) (last bool, err error) 
 		switch {
 		case s.framesLeft > 0:
 			s.framesLeft--
-			estimate += int(s.index.uint32()) * typicalLineBytes
+			s.index.uint32() // the text itself is counted
 			c.packed = s.body.appendBytes(c.packed, int64(s.body.uint32()))
-			if err = s.checkFrame(c.packed[whole:], &estimate); err == nil {
+			if err = checkFrame(c.packed[whole:], &estimate); err == nil {
 				c.frames = append(c.frames, packedRange{whole, len(c.packed)})
 			}
 		case s.warpsLeft > 0:
@@ -203,16 +203,18 @@ func (s *containerChunks) beginWarp(c *chunk) {
 	s.warp, s.warpsLeft, s.framesLeft = s.warp+1, s.warpsLeft-1, frames
 }
 
-// checkFrame refuses a frame that says it is too large. One far larger than the index says ends the chunk.
-func (*containerChunks) checkFrame(frame []byte, estimate *int) error {
+// checkFrame refuses a frame that is too large, and adds its size to the chunk's.
+func checkFrame(frame []byte, estimate *int) error {
 	var header zstd.Header
 	switch err := header.Decode(frame); {
 	case err != nil:
 		return errContainer
+	case !header.HasFCS:
+		return errors.New("a chunk does not state its unpacked size")
 	case header.FrameContentSize > maxUnpackedBytes:
 		return fmt.Errorf("a chunk unpacks to %d bytes, over the limit of %d MiB", header.FrameContentSize, maxUnpackedBytes>>20)
 	}
-	*estimate = max(*estimate, int(header.FrameContentSize))
+	*estimate += int(header.FrameContentSize)
 	return nil
 }
 
@@ -221,9 +223,6 @@ func (s *containerChunks) load(c *chunk) error {
 	for _, frame := range c.frames {
 		text = append(text, c.packed[done:frame.start]...)
 		unpacked, err := s.frames.DecodeAll(c.packed[frame.start:frame.end], text)
-		if err == nil && len(unpacked) > 2*maxUnpackedBytes {
-			err = zstd.ErrDecoderSizeExceeded
-		}
 		if err != nil {
 			c.text = text
 			return damaged(err)

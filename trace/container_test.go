@@ -35,7 +35,7 @@ const (
 
 func sampleContainer(t failer, trained bool) []byte {
 	var dictionary []byte
-	var options []zstd.EOption
+	options := []zstd.EOption{zstd.WithSingleSegment(true)}
 	var err error
 	if trained {
 		dictionary, err = zstd.BuildDict(zstd.BuildDictOptions{
@@ -64,12 +64,15 @@ func TestContainerFaults(t *testing.T) {
 	}
 	huge, err := (&zstd.Header{SingleSegment: true, HasFCS: true, FrameContentSize: 1 << 40}).AppendTo(nil)
 	must(t, err)
-	frame := pack(t, ".zst", []byte(exit6))
+	encoder, err := zstd.NewWriter(nil, zstd.WithSingleSegment(true))
+	must(t, err)
+	frame := encoder.EncodeAll([]byte(exit6), nil)
 	for want, file := range map[string][]byte{
 		"no zero byte ends its header":                          []byte(header6 + oneWarp(exit6)),
 		"says insts = 2, but has 1":                             lone(2, frame),
 		"the compressed data is cut short":                      lone(1, frame[:len(frame)-5]),
 		"unpacks to 1099511627776 bytes, over the limit of 128": lone(1, append(huge, 1, 0, 0)),
+		"does not state its unpacked size":                      lone(1, pack(t, ".zst", []byte(exit6))),
 		"container is cut short or damaged":                     append(lone(1, frame), 0),
 	} {
 		t.Run(want, func(t *testing.T) {
