@@ -7,6 +7,7 @@ type channel struct {
 	sectorTime tick
 	slices     []slice
 	dram       dram
+	bridge     bridge
 	accounts   []memoryCounters
 	prefetched uint64
 }
@@ -15,11 +16,14 @@ func newChannel(h *hardware, timing *dramTiming) *channel {
 	l2 := &h.spec.L2
 	ch := &channel{
 		hardware: h, next: neverTick, sectorTime: ticksOf(SectorBytes / l2.BytesPerCycle),
-		slices: make([]slice, l2.SlicesPerChannel), dram: newDRAM(h, timing),
+		slices: make([]slice, l2.SlicesPerChannel), dram: newDRAM(h, timing), bridge: newBridge(l2),
 	}
 	for i := range ch.slices {
 		ch.slices[i] = slice{at: neverTick, intake: intake{capacity: l2.InputQueue, length: Cycle(l2.InputCycles).ticks()},
 			cache: newCache(h.spec.l2Sets(), l2.Ways, l2.MissSpec, h.policies.l2)}
+		if l2.Split {
+			ch.slices[i].twin = &ch.slices[i^1]
+		}
 	}
 	return ch
 }
@@ -37,12 +41,15 @@ func (ch *channel) run(end tick) {
 				first = &ch.slices[i]
 			}
 		}
-		switch now := min(first.at, d.issueAt, d.answerAt); {
+		switch now := min(first.at, d.issueAt, d.answerAt, ch.bridge.arriveAt); {
 		case now >= end:
 			ch.next = now
 			return
 		case now == d.answerAt:
 			ch.answer(now)
+		case now == ch.bridge.arriveAt:
+			copied := ch.bridge.take()
+			ch.fill(copied.to, copied.miss, copied.sectors, now)
 		case now == d.issueAt:
 			ch.issue(now)
 		default:
@@ -53,14 +60,20 @@ func (ch *channel) run(end tick) {
 
 // answer hands DRAM's next finished access back to its slice.
 func (ch *channel) answer(now tick) {
-	a := ch.dram.takeAnswer()
-	if !a.write {
-		s := a.slice
-		served := s.cache.fill(a.miss, a.sectors)
-		for i := len(served) - 1; i >= 0; i-- {
-			s.reply(served[i], now)
-		}
-		s.retry(now)
+	if a := ch.dram.takeAnswer(); !a.write {
+		ch.fill(a.slice, a.miss, a.sectors, now)
 	}
 	ch.admit(now)
+}
+
+func (ch *channel) fill(s *slice, miss int32, arrived sectors, now tick) {
+	served := s.cache.fill(miss, arrived)
+	for i := len(served) - 1; i >= 0; i-- {
+		if r := served[i]; r.kind == messageCopy {
+			ch.bridge.send(s.twin, r, now)
+		} else {
+			s.reply(r, now)
+		}
+	}
+	s.retry(now)
 }

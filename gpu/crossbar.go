@@ -108,16 +108,22 @@ func (x *crossbar) takeReached(visit func(output int)) {
 
 // link is a client's side of the crossbar.
 type link struct {
-	replyAt Cycle // when the next reply arrives
-	credits int   // sectors that may still be sent
+	replyAt Cycle  // when the next reply arrives
+	side    uint16 // its half of L2
+	credits int    // sectors that may still be sent
 	endpoint
 }
 
-func newLink(spec *Spec) link { return link{replyAt: Never, credits: spec.Crossbar.Credits} }
+func newLink(spec *Spec, client int) link {
+	return link{replyAt: Never, side: uint16(client & 1), credits: spec.Crossbar.Credits}
+}
 
 func (l *link) send(h *hardware, line uint64, tag int32, what ask, now Cycle) {
 	m := l.out.pushed()
 	m.at, m.line, m.tag, m.peer, m.ask = now, line, tag, uint16(h.addresses.Slice(line)), what
+	if h.spec.L2.Split && what.kind <= messageRead {
+		m.far, m.peer = m.peer&1 != l.side, m.peer&^1|l.side
+	}
 	l.credits -= m.sectors().count()
 }
 

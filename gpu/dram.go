@@ -80,7 +80,7 @@ func newDRAMTiming(spec *Spec) *dramTiming {
 	ticks := func(clocks float64) tick { return max(0, ticksOf(clocks*spec.ClockMHz/spec.DRAM.ClockMHz)) }
 	fixed := Cycle(spec.DRAM.LatencyCycles).ticks()
 	return &dramTiming{
-		sector: max(1, ticks(max(burst, t.CCD))), sectorInGroup: ticks(max(burst, t.CCD, t.CCDL)),
+		sector: max(1, ticks(max(burst, t.CCD)/(1-spec.DRAM.RefreshShare))), sectorInGroup: ticks(max(burst, t.CCD, t.CCDL)),
 		rrd: ticks(t.RRD), rc: ticks(t.RC), ras: ticks(t.RAS), rp: ticks(t.RP),
 		toColumn:    [2]tick{ticks(t.RCD), ticks(t.RCD - t.WL - 1)},
 		toPrecharge: [2]tick{ticks(max(burst, t.RTP)), ticks(t.WL + burst + t.WR)},

@@ -124,6 +124,8 @@ func (g *grid) summarise(r *KernelResult) {
 		r.WarpInstructions += pc.WarpInstructions
 		r.ThreadInstructions += pc.ThreadInstructions
 		*r.Units.of(static.unit) += pc.WarpInstructions
+		*r.UnitCycles.of(static.unit) += g.code.spec.busyCycles(static, pc)
+		r.Rates.count(g.code.spec, static, pc)
 		r.Stalls.add(pc.Stalls)
 		if static.Effect == sass.BulkCopy {
 			r.Warnings.UntimedTransfers += pc.WarpInstructions

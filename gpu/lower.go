@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/warpline/warpline/kernel"
@@ -95,14 +96,18 @@ func (l *lowering) time(o *op, in *kernel.Instr) error {
 	if count == 0 {
 		return fmt.Errorf("%s at PC %#04x needs the %s unit, but units.%[3]s is 0", in.Opcode, in.PC, class.Unit)
 	}
-	interval, latency := class.IntervalCycles, class.LatencyCycles
+	interval, latency := class.IntervalCycles, float64(class.LatencyCycles)
 	if o.Class == sass.Tensor {
 		if rate := l.spec.Tensor.rate(o.MMA); rate > 0 {
-			interval = ceilDiv(o.MMA.MultiplyAdds(), rate)
+			interval = float64(o.MMA.MultiplyAdds()) / rate
 			latency += interval
+			interval /= l.spec.Tensor.share(o.MMA)
 		}
 	}
-	o.interval, o.latency = Cycle(ceilDiv(interval*l.spec.SM.SubCores, count)).ticks(), int32(latency)
+	o.interval, o.latency = ticksOf(max(1, interval*float64(l.spec.SM.SubCores)/float64(count))), int32(math.Ceil(latency))
+	if o.Jumps {
+		o.hold = int32(l.spec.SM.JumpCycles)
+	}
 	if ports := l.spec.SM.OperandPorts; ports > 0 {
 		o.interval = max(o.interval, Cycle(1+len(in.Sources)+len(in.Dests)).ticks()/tick(ports))
 	}

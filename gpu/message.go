@@ -7,6 +7,7 @@ const (
 	messageRead
 	messageWrite
 	messageAtomic
+	messageCopy // a read for the other half of L2
 )
 
 // message is a request to an L2 slice, or its answer.
@@ -30,6 +31,7 @@ type ask struct {
 	kind    messageKind
 	account uint8   // whose counters it goes to
 	masks   sectors // the sectors wanted, and above them those that are wholly written
+	far     bool    // its line's home is in the other half of L2
 	passes  uint8   // how many times over a slice must do it
 }
 

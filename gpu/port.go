@@ -33,7 +33,7 @@ type port struct {
 	lastReply  Cycle
 }
 
-func newPort(spec *Spec) port { return port{link: newLink(spec)} }
+func newPort(spec *Spec) port { return port{link: newLink(spec, 0)} }
 
 func (p *port) add(w *work, now Cycle) {
 	if p.queue.push(w); p.queue.len() == 1 {

@@ -3,6 +3,7 @@ package gpu
 import (
 	"embed"
 	"io/fs"
+	"strings"
 
 	"github.com/warpline/warpline/internal/specfile"
 )
@@ -24,8 +25,25 @@ func LoadSpec(nameOrPath string) (*Spec, error) {
 // Set applies an override such as "l2.size_kib=20480".
 func (s *Spec) Set(assignment string) error { return specfile.Set(s, assignment) }
 
+// PresetText is a preset as it is written, with the source of each number, or nil if there is none of that name.
+func PresetText(name string) []byte {
+	text, _ := fs.ReadFile(presets, strings.ToLower(name)+".toml")
+	return text
+}
+
 // PresetFor names the preset that is nearest a trace's binary version.
 func PresetFor(binaryVersion int) string {
-	_ = binaryVersion
-	return "a100"
+	switch {
+	case binaryVersion == 0: // not recorded
+		return "a100"
+	case binaryVersion < 75:
+		return "v100"
+	case binaryVersion < 80:
+		return "rtx2080ti"
+	case binaryVersion < 86:
+		return "a100"
+	case binaryVersion < 90:
+		return "rtx4090"
+	}
+	return "h100"
 }

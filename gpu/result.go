@@ -19,14 +19,16 @@ type KernelResult struct {
 	WarpCycles         int64   `json:"warp_cycles"`
 	SMCycles           int64   `json:"sm_cycles"`
 
-	Occupancy Occupancy      `json:"occupancy"`
-	Units     UnitCounters   `json:"units"`
-	Stalls    Stalls         `json:"stalls"`
-	Shared    SharedCounters `json:"shared"`
-	L1        L1Counters     `json:"l1"`
-	L2        L2Counters     `json:"l2"`
-	DRAM      DRAMCounters   `json:"dram"`
-	Warnings  Warnings       `json:"warnings"`
+	Occupancy  Occupancy      `json:"occupancy"`
+	Units      UnitCounters   `json:"units"`
+	UnitCycles UnitCounters   `json:"unit_cycles"`
+	Rates      Rates          `json:"rates"`
+	Stalls     Stalls         `json:"stalls"`
+	Shared     SharedCounters `json:"shared"`
+	L1         L1Counters     `json:"l1"`
+	L2         L2Counters     `json:"l2"`
+	DRAM       DRAMCounters   `json:"dram"`
+	Warnings   Warnings       `json:"warnings"`
 	// PCs has every instruction that ran, in order of address.
 	PCs []PCResult `json:"pcs"`
 }
@@ -39,7 +41,7 @@ type Occupancy struct {
 	Achieved    float64 `json:"achieved"`
 }
 
-// UnitCounters is the warp instructions that each kind of unit ran.
+// UnitCounters has a count for each kind of unit.
 type UnitCounters struct {
 	ALU     int64 `json:"alu"`
 	FMA     int64 `json:"fma"`
@@ -145,6 +147,7 @@ func (c *L1Counters) add(o L1Counters) {
 type L2Counters struct {
 	CacheCounters
 	AtomicSectors int64 `json:"atomic_sectors"`
+	FarSectors    int64 `json:"far_sectors"`
 }
 
 // DRAMCounters is the traffic of all channels.

@@ -5,8 +5,9 @@ type slice struct {
 	at      tick // when it next serves; never while it is idle or stalled
 	stalled bool
 	free    tick
-	backlog int // entries that wait for room in DRAM's queue
-	located int // the first requests, whose sets are known
+	backlog int    // entries that wait for room in DRAM's queue
+	located int    // the first requests, whose sets are known
+	twin    *slice // in the other half of a split L2
 	intake  intake
 	endpoint
 	cache cache
@@ -64,6 +65,8 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 		}
 		if read.missing == 0 {
 			s.reply(m.request, now)
+		} else if read.fetch != 0 && m.far {
+			ch.fetchCopy(s, m, read, now)
 		} else if read.fetch != 0 {
 			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, miss: read.miss, account: m.account}, now)
 		}
@@ -77,11 +80,15 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 	} else if line != nil {
 		line.soil(m.sectors())
 	}
+	ch.writeBack(s, m.account, now)
+	return true
+}
+
+func (ch *channel) writeBack(s *slice, account uint8, now tick) {
 	if victim := s.cache.victim; victim.dirty() != 0 {
-		ch.request(s, dramAccess{line: victim.address(), sectors: victim.dirty(), write: true, account: m.account}, now)
+		ch.request(s, dramAccess{line: victim.address(), sectors: victim.dirty(), write: true, account: account}, now)
 		s.cache.victim = 0
 	}
-	return true
 }
 
 func (s *slice) reply(r request, now tick) {

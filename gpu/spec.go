@@ -45,6 +45,7 @@ type SMSpec struct {
 	RegisterGranularity int    `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
 	Scheduler           string `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
 	BarrierCycles       int    `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
+	JumpCycles          int    `toml:"jump_cycles" range:"1,1e6" comment:"from a taken branch to the warp's next instruction"`
 	OperandPorts        int    `toml:"operand_ports" range:"0,1024" comment:"register reads, writes and dispatches that a sub-core manages in a cycle; 0 for no limit"`
 	MemoryQueue         int    `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
 }
@@ -64,9 +65,9 @@ type UnitCounts struct {
 
 // OpSpec is the timing of one class of instruction.
 type OpSpec struct {
-	Unit           string `toml:"unit"`
-	LatencyCycles  int    `toml:"latency_cycles" range:"1,1e9"`
-	IntervalCycles int    `toml:"interval_cycles" range:"1,1e6"`
+	Unit           string  `toml:"unit"`
+	LatencyCycles  int     `toml:"latency_cycles" range:"1,1e9"`
+	IntervalCycles float64 `toml:"interval_cycles" range:"1,1e6"`
 }
 
 // OpSpecs has an entry for each [sass.Class] but Memory.
@@ -92,12 +93,13 @@ type OpSpecs struct {
 // TensorSpec is the rate of a tensor unit by input type. With a rate, an instruction occupies the unit for its
 // multiply-adds over that rate, and ops.tensor's latency comes on top.
 type TensorSpec struct {
-	F16    int `toml:"f16" range:"0,1e6" comment:"summed in f16"`
-	F16F32 int `toml:"f16_f32" range:"0,1e6" comment:"f16 or bf16, summed in f32"`
-	TF32   int `toml:"tf32" range:"0,1e6"`
-	F64    int `toml:"f64" range:"0,1e6"`
-	FP8    int `toml:"fp8" range:"0,1e6"`
-	Int8   int `toml:"int8" range:"0,1e6" comment:"narrower integers go faster in proportion"`
+	F16       int     `toml:"f16" range:"0,1e6" comment:"summed in f16"`
+	F16F32    int     `toml:"f16_f32" range:"0,1e6" comment:"f16 or bf16, summed in f32"`
+	TF32      int     `toml:"tf32" range:"0,1e6"`
+	F64       int     `toml:"f64" range:"0,1e6"`
+	FP8       int     `toml:"fp8" range:"0,1e6"`
+	Int8      int     `toml:"int8" range:"0,1e6" comment:"narrower integers go faster in proportion"`
+	WarpShare float64 `toml:"warp_share" range:"0,1" comment:"of these rates that a single warp's MMA reaches, where warpgroups have their own; 0 means all"`
 }
 
 // SharedSpec is an SM's shared memory.
@@ -149,6 +151,9 @@ type L2Spec struct {
 	InputCycles      int     `toml:"input_cycles" range:"0,1e9" comment:"the part of the latency that lies between that stop and the queue"`
 	MissQueue        int     `toml:"miss_queue" range:"1,1e9" comment:"requests of one slice that can wait for room in DRAM's queue"`
 	WriteThrough     bool    `toml:"write_through"`
+	Split            bool    `toml:"split" comment:"if true, an SM reads through its own half of L2, which keeps copies of the other half's lines"`
+	FarCycles        int     `toml:"far_cycles" range:"0,1e9" comment:"what a read from the other half adds"`
+	FarBytesPerCycle float64 `toml:"far_bytes_per_cycle" range:"0,4096" comment:"between the halves, for one channel; 0 for no limit"`
 	Replacement      string  `toml:"replacement" comment:"lru or fifo"`
 	MissSpec
 }
@@ -162,6 +167,7 @@ type DRAMSpec struct {
 	BankGroups    int        `toml:"bank_groups" range:"1,64"`
 	GroupsByHigh  bool       `toml:"groups_by_high_bits" comment:"if true, neighbouring banks share a group"`
 	LatencyCycles int        `toml:"latency_cycles" range:"0,1e9" comment:"what a miss in L2 adds besides the timings below"`
+	RefreshShare  float64    `toml:"refresh_share" range:"0,0.9" comment:"of the bus's time that refresh takes"`
 	Queue         int        `toml:"queue" range:"1,1e9" comment:"entries that the scheduler chooses among: one a sector read or a line written"`
 	MaxInFlight   int        `toml:"max_in_flight" range:"1,1e9" comment:"such entries between entering the queue and their answer"`
 	Scheduler     string     `toml:"scheduler" comment:"fr-fcfs or fcfs"`
@@ -196,6 +202,8 @@ type MapSpec struct {
 
 // HostSpec is the link to the CPU.
 type HostSpec struct {
-	GBPerSecond  float64 `toml:"gb_per_second" range:"0.001,1e6" comment:"of a copy to the device"`
-	CopiesFillL2 bool    `toml:"copies_fill_l2"`
+	GBPerSecond   float64 `toml:"gb_per_second" range:"0.001,1e6" comment:"of a copy to the device"`
+	CopyLatencyUS float64 `toml:"copy_latency_us" range:"0,1e6" comment:"added to each copy"`
+	LaunchGapUS   float64 `toml:"launch_gap_us" range:"0,1e6" comment:"the idle time on a stream before each kernel"`
+	CopiesFillL2  bool    `toml:"copies_fill_l2"`
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/warpline/warpline/kernel"
 )
@@ -18,6 +19,11 @@ type Event struct {
 	Start, End Cycle
 	Kernel     *KernelResult // of a launch
 	SMs        []int         // of a reservation
+}
+
+// Elapsed is the device's time from the start of one piece of work to the end of another, or of the same one.
+func (s *Spec) Elapsed(first, last *Event) time.Duration {
+	return time.Duration(math.Round(s.Microseconds(last.End-first.Start) * float64(time.Microsecond)))
 }
 
 // work is one entry on a stream. It begins when the one before it has ended.
@@ -61,8 +67,7 @@ func (d *Device) Launch(k kernel.Kernel) (WorkID, error) {
 
 // CopyFromHost queues a copy over the host's link. If the spec says so, it ends with its data in L2.
 func (d *Device) CopyFromHost(stream uint64, span kernel.Span) WorkID {
-	cycles := math.Ceil(float64(span.Bytes) / d.spec.Host.GBPerSecond / 1000 * d.spec.ClockMHz)
-	w := &work{stream: stream, pause: Cycle(min(cycles, float64(lastCycle)))}
+	w := &work{stream: stream, pause: d.spec.Cycles(d.spec.Host.CopyLatencyUS + float64(span.Bytes)/d.spec.Host.GBPerSecond/1000)}
 	if d.spec.Host.CopiesFillL2 {
 		w.fill = span
 	}
@@ -92,7 +97,8 @@ func (d *Device) beginHeads() {
 		w.start, w.timer = d.now, d.now+w.pause
 		if w.grid != nil {
 			launch := &d.spec.Launch
-			w.timer += min(Cycle(launch.LatencyCycles)+Cycle(launch.LatencyPerBlockCycles*w.grid.launch.Grid.Size()), lastCycle)
+			w.start += d.spec.Cycles(d.spec.Host.LaunchGapUS)
+			w.timer = w.start + min(Cycle(launch.LatencyCycles)+Cycle(launch.LatencyPerBlockCycles*w.grid.launch.Grid.Size()), lastCycle)
 			d.openAccount(w.grid)
 		}
 		d.active = append(d.active, w)
@@ -180,7 +186,7 @@ func (d *Device) finishKernel(g *grid) {
 // resultOf sums a kernel's counters so far.
 func (d *Device) resultOf(g *grid) *KernelResult {
 	r := g.result
-	r.Start, r.Cycles = g.work.start, d.now-g.work.start
+	r.Start, r.Cycles = g.work.start, max(0, d.now-g.work.start)
 	r.TimeUS = d.spec.Microseconds(r.Cycles)
 	g.summarise(&r)
 	for _, s := range d.sms {
@@ -200,9 +206,11 @@ func (d *Device) resultOf(g *grid) *KernelResult {
 		counts := &ch.accounts[g.account]
 		r.L2.Add(counts.l2.CacheCounters)
 		r.L2.AtomicSectors += counts.l2.AtomicSectors
+		r.L2.FarSectors += counts.l2.FarSectors
 		r.DRAM = DRAMCounters{r.DRAM.ReadSectors + counts.dram.ReadSectors, r.DRAM.WriteSectors + counts.dram.WriteSectors,
 			r.DRAM.ReadRowHits + counts.dram.ReadRowHits}
 	}
+	r.Rates.finish(d.spec, &r)
 	return &r
 }
 

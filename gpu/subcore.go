@@ -73,11 +73,14 @@ func (s *sm) issue(c *subCore, eligible uint64, now Cycle) {
 		w.setResult(o, stampAt(now+Cycle(o.latency), stallDependency))
 	}
 	s.occupy(c, u, unitFree, now)
+	hold := Cycle(o.hold)
 	if step.Mask() != kernel.AllLanes {
-		o.idleLanes += int64(bits.OnesCount32(^step.Mask()))
+		if o.idleLanes += int64(bits.OnesCount32(^step.Mask())); step.Mask() == 0 {
+			hold = 1 // a branch that no lane takes
+		}
 	}
 	if o.plain || s.execute(w, o, step, now) {
-		s.prepare(w, stampAt(now+Cycle(o.hold), stallDependency), now)
+		s.prepare(w, stampAt(now+hold, stallDependency), now)
 	}
 }
 

@@ -50,5 +50,10 @@ const (
 	stallDrain
 )
 
+// Cycles converts microseconds, rounding up.
+func (s *Spec) Cycles(microseconds float64) Cycle {
+	return Cycle(min(math.Ceil(microseconds*s.ClockMHz), float64(lastCycle)))
+}
+
 // Microseconds converts a number of cycles.
 func (s *Spec) Microseconds(c Cycle) float64 { return float64(c) / s.ClockMHz }

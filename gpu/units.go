@@ -55,7 +55,7 @@ func (o *OpSpecs) byClass() [sass.Memory]namedOp {
 }
 
 // rate is the multiply-adds a cycle of one tensor unit, or 0 if the spec gives none for this product.
-func (t TensorSpec) rate(mma sass.MMA) int {
+func (t TensorSpec) rate(mma sass.MMA) float64 {
 	var rate int
 	switch mma.Input {
 	case sass.F16:
@@ -74,5 +74,13 @@ func (t TensorSpec) rate(mma sass.MMA) int {
 	if mma.Sparse {
 		rate *= 2
 	}
-	return rate
+	return float64(rate)
+}
+
+// share is how much of that rate the product's instruction can reach.
+func (t TensorSpec) share(mma sass.MMA) float64 {
+	if mma.Warpgroup || t.WarpShare == 0 {
+		return 1
+	}
+	return t.WarpShare
 }

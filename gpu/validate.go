@@ -50,6 +50,8 @@ func (s *Spec) checkShapes() error {
 		return fmt.Errorf("l1.size_kib times sms is over the limit of %d KiB", maxL1TotalKiB)
 	case s.slices() > maxSlices:
 		return fmt.Errorf("dram.channels times l2.slices_per_channel is %d, over the limit of %d", s.slices(), maxSlices)
+	case s.L2.Split && s.L2.SlicesPerChannel%2 != 0:
+		return fmt.Errorf("l2.slices_per_channel is %d, but must be even for l2.split", s.L2.SlicesPerChannel)
 	case s.l2Sets() == 0:
 		return fmt.Errorf("l2.size_kib is %d, too small for %d slices with %d l2.ways of %d bytes", s.L2.SizeKiB, s.slices(), s.L2.Ways, lineBytes)
 	case s.DRAM.BankGroups > s.DRAM.Banks:

@@ -14,12 +14,20 @@ func (d *Device) WarmL2(span kernel.Span) {
 	end := min(span.Address+span.Bytes, localMemory)
 	start := max(span.Address, end-min(end, enough))
 	for line := start &^ (lineBytes - 1); line < end && start < end; line += lineBytes {
-		d.warmLine(line, pieceOfRange(line, start, end).sectors)
+		d.warmSlice(d.addresses.Slice(line), line, pieceOfRange(line, start, end).sectors)
 	}
 }
 
-func (d *Device) warmLine(line uint64, filled sectors) {
-	id, perChannel := d.addresses.Slice(line), d.spec.L2.SlicesPerChannel
+// warmLine leaves a line where an access from one half of the GPU would.
+func (d *Device) warmLine(line uint64, filled sectors, side int, reads bool) {
+	home := d.addresses.Slice(line)
+	if d.warmSlice(home, line, filled); d.spec.L2.Split && reads && home&1 != side {
+		d.warmSlice(home^1, line, filled)
+	}
+}
+
+func (d *Device) warmSlice(id int, line uint64, filled sectors) {
+	perChannel := d.spec.L2.SlicesPerChannel
 	c := &d.channels[id/perChannel].slices[id%perChannel].cache
 	var uncounted CacheCounters
 	c.write(d.addresses.Set(line), line, filled, filled, true, &uncounted)
@@ -30,12 +38,12 @@ func (d *Device) warmLine(line uint64, filled sectors) {
 func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 	var ops []sass.Op
 	var c coalescer
-	launch := k.Launch()
+	launch, side := k.Launch(), 0
 	touch := func(e kernel.Executed) {
 		if op := &ops[e.Index]; e.Access != nil && e.Mask != 0 && launch.SpaceOf(op.Space, e.Access.First()) == sass.Global {
 			base, pieces := c.global(e.Access, e.Mask, op.Bytes, op.Effect, new(int64))
 			for _, p := range pieces {
-				d.warmLine(base+p.line, p.sectors)
+				d.warmLine(base+p.line, p.sectors, side, op.Effect != sass.Store && op.Effect != sass.Atomic)
 			}
 		}
 	}
@@ -43,6 +51,7 @@ func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 		for _, in := range b.Code[len(ops):] {
 			ops = append(ops, sass.Decode(in.Opcode))
 		}
+		side = launch.Grid.Index(b.At) % d.spec.SMs & 1
 		for warp := range b.Warps {
 			if err := b.Each(warp, touch); err != nil {
 				return err

@@ -30,6 +30,7 @@ type MMA struct {
 	Input          Element
 	F32Accumulator bool
 	Sparse         bool // half of A is zero, and skipped
+	Warpgroup      bool // four warps share the product, which runs behind their backs
 }
 
 // MultiplyAdds is the dense work of the instruction.
@@ -56,7 +57,7 @@ func (op *Op) describeMMA(name string, mods modifiers) {
 	switch {
 	case strings.HasSuffix(name, "GMMA"):
 		// Four warps share the product. Which operands are registers varies, so only the accumulator is widened.
-		mma.M /= warpsInGroup
+		mma.M, mma.Warpgroup = mma.M/warpsInGroup, true
 		op.DestRegs = regs(mma.M * mma.N * accumulatorBits)
 	case name == "HMMA" && mma.M == 8 && mma.K == 4:
 		// Volta does four 8x8x4 products at once, spread over four steps (two with f16 sums), on register pairs.

@@ -72,7 +72,8 @@ type Op struct {
 	Lanes     int  // how many of the lowest lanes give an address; 0 means all
 	Coherent  bool // must be answered by L2, because other SMs may write it
 	Streaming bool // asks not to be kept in L1
-	SetsFlag  bool // writes a predicate, which traces do not record
+	Jumps     bool // its active lanes go on at another PC
+	FLOPs     int  // floating-point operations a lane, outside the tensor units
 	// ResultFollowsFlag says that a predicate comes first, so that a trace lists the result as the first source.
 	ResultFollowsFlag bool
 	MMA               MMA
@@ -86,7 +87,7 @@ func Decode(opcode string) Op {
 	name, mods := words[0], words[1:]
 	entry, known := opcodes[name]
 	op := Op{Known: known, Class: entry.class, Effect: entry.effect, Space: entry.space, DestRegs: 1, SourceRegs: [3]int{1, 1, 1}}
-	op.SetsFlag = strings.HasSuffix(name, "SETP")
+	op.Jumps, op.FLOPs = slices.Contains(jumps, name), flops[strings.TrimSuffix(strings.TrimSuffix(name, "32I"), "_")]
 	op.ResultFollowsFlag = name == "SHFL" || name == "ATOM" || name == "ATOMG"
 	switch {
 	case op.Space != NoSpace:
@@ -100,6 +101,11 @@ func Decode(opcode string) Op {
 	}
 	return op
 }
+
+var (
+	jumps = strings.Fields("BRA BRX BRXU CAL CALL JCAL JMP JMX JMXU RET")
+	flops = map[string]int{"FADD": 1, "FMUL": 1, "FFMA": 2, "DADD": 1, "DMUL": 1, "DFMA": 2, "HADD2": 2, "HMUL2": 2, "HFMA2": 4}
+)
 
 type modifiers []string
 

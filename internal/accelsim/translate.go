@@ -3,6 +3,7 @@ package accelsim
 import (
 	_ "embed"
 	"maps"
+	"math"
 	"strconv"
 
 	"github.com/warpline/warpline/gpu"
@@ -138,7 +139,7 @@ func (t *translator) timing(option, unit string, classes ...*gpu.OpSpec) bool {
 	given := t.ints("trace_opcode_latency_initiation_"+option, &latency, &interval)
 	for _, class := range classes {
 		if given {
-			*class = gpu.OpSpec{Unit: unit, LatencyCycles: latency + unitStages, IntervalCycles: interval}
+			*class = gpu.OpSpec{Unit: unit, LatencyCycles: latency + unitStages, IntervalCycles: float64(interval)}
 		}
 	}
 	return given
@@ -163,7 +164,7 @@ func (t *translator) units() {
 		ops.Control = gpu.OpSpec{Unit: intUnit, LatencyCycles: 1 + unitStages, IntervalCycles: 1}
 	}
 	if t.timing("sp", "fma", &ops.FP32, &ops.FP32Select, &ops.FP16) {
-		ops.FP16.IntervalCycles = max(1, ops.FP16.IntervalCycles/2)
+		ops.FP16.IntervalCycles = max(1, math.Floor(ops.FP16.IntervalCycles/2))
 	}
 	t.timing("dp", fp64Unit, &ops.FP64)
 	t.timing("sfu", "sfu", &ops.Special)
