@@ -151,6 +151,20 @@ func TestTheManualListsTheHonouredOptions(t *testing.T) {
 	}
 }
 
+func TestEveryOptionThatIsReadIsHonoured(t *testing.T) {
+	for _, file := range []string{"translate.go", "memory.go"} {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`"((?:gpgpu|dram|icnt)_[\w:]+)"`).FindAllStringSubmatch(string(source), -1) {
+			if !slices.Contains(honoured, match[1]) {
+				t.Errorf("%s reads -%s, which users are told has no effect", file, match[1])
+			}
+		}
+	}
+}
+
 func FuzzConfig(f *testing.F) {
 	f.Add(sampleConfig)
 	for _, name := range honoured[2:] {
