@@ -45,7 +45,7 @@ func execute(ctx context.Context, args []string, policies ...policy.Policy) int 
 		SilenceUsage:  true,
 	}
 	root.SetArgs(args)
-	root.AddCommand(newRunCommand(policies))
+	root.AddCommand(newRunCommand(policies), newGPUsCommand(policies), newMicroCommand(policies))
 	root.AddCommand(newInspectCommand(), newConvertCommand())
 	root.AddCommand(newCommCommand(), newSystemsCommand())
 

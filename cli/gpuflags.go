@@ -27,9 +27,15 @@ type gpuFlags struct {
 func (f *gpuFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.name, "gpu", "", "a preset ("+strings.Join(gpu.Presets(), ", ")+") or a `FILE.toml`")
+	flags.IntVar(&f.threads, "threads", 0, "threads to simulate on; results do not depend on it (default: one a core, up to 16)")
+	f.registerLayers(cmd)
+}
+
+// registerLayers adds the flags that change a GPU.
+func (f *gpuFlags) registerLayers(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringArrayVar(&f.configs, "config", nil, "an Accel-Sim configuration `FILE`; repeats, and later ones win")
 	flags.StringArrayVar(&f.sets, "set", nil, "change one `KEY=VALUE` of the spec; repeats")
-	flags.IntVar(&f.threads, "threads", 0, "threads to simulate on; results do not depend on it (default: one a core, up to 16)")
 }
 
 // spec lays the preset, the configuration files and the overrides on each other, in that order.

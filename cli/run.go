@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,7 @@ type runFlags struct {
 	pcs                int
 	kernels            string
 	warmSkipped        bool
+	repeats            replay.Repeats
 }
 
 func newRunCommand(policies []policy.Policy) *cobra.Command {
@@ -38,6 +40,7 @@ func newRunCommand(policies []policy.Policy) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	f.register(cmd)
+	registerRepeats(cmd, &f.repeats)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.BoolVar(&f.csv, "csv", false, "print a CSV row for each kernel")
@@ -51,6 +54,9 @@ func newRunCommand(policies []policy.Policy) *cobra.Command {
 
 func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 	started, stderr := time.Now(), cmd.ErrOrStderr()
+	if err := f.repeats.Validate(); err != nil {
+		return usageError{err}
+	}
 	entries, err := loadWorkload(workload)
 	if err != nil {
 		return err
@@ -79,30 +85,35 @@ func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 
 	var mu sync.Mutex // an interrupted simulation may still be running
 	var warnings report.Warnings
+	kernels := map[int]report.Kernel{} // the latest run of each
 	result, names := report.Run{Workload: workload, GPU: spec.Name, ClockMHz: spec.ClockMHz, Kernels: []report.Kernel{}}, report.Names{}
 	options.OnKernel = func(k replay.Kernel) {
 		mu.Lock()
 		defer mu.Unlock()
-		result.Kernels = append(result.Kernels, report.NewKernel(k, names, f.pcs))
-		warnings.Add(k.KernelResult)
+		if kernels[k.Number] = report.NewKernel(k, names, f.pcs); k.Timing.Runs == 1 {
+			warnings.Add(k.KernelResult)
+		}
 	}
 	var clearProgress func()
 	options.OnProgress, clearProgress = progress("simulating")
-	var summary replay.Summary
-	err = onDevice(cmd.Context(), spec, f.options(), func(d *gpu.Device) (err error) {
-		summary, err = replay.Run(cmd.Context(), d, commands, options)
+	err = onDevice(cmd.Context(), spec, f.options(), func(d *gpu.Device) error {
+		timing, err := replay.Measure(cmd.Context(), d, commands, options, f.repeats)
+		mu.Lock()
+		defer mu.Unlock()
+		result.Timing = timing
 		return err
 	})
 	clearProgress()
 	mu.Lock()
 	defer mu.Unlock()
+	result.Kernels = slices.AppendSeq(result.Kernels, maps.Values(kernels))
 	switch {
 	case errors.Is(err, errInterrupted):
 		result.Stopped = "interrupted"
 		err = fmt.Errorf("%w after %d kernel(s)", err, len(result.Kernels))
 	case err != nil:
 		return err
-	case summary.Limited:
+	case result.Timing.Limited:
 		result.Stopped = "limit"
 		fmt.Fprintln(stderr, "note: a limit in the configuration stopped the run")
 	}

@@ -71,3 +71,13 @@ func (d *Device) FlushL2() {
 		}
 	}
 }
+
+// FlushCaches empties L2 and every L1, between kernels.
+func (d *Device) FlushCaches() {
+	d.FlushL2()
+	for _, s := range d.sms {
+		if s.cores != nil && len(s.blocks) == 0 {
+			s.lsu.l1.clear()
+		}
+	}
+}

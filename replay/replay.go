@@ -42,15 +42,17 @@ type Limits struct {
 
 // Kernel is the result of one launch.
 type Kernel struct {
-	Number int  // among the launches, from 1
-	Cut    bool // a limit stopped it
+	Number int    // among the launches, from 1
+	Cut    bool   // a limit stopped it
+	Timing Spread // set by [Measure]
 	*gpu.KernelResult
 }
 
 // Summary is a whole run.
 type Summary struct {
 	Start, End gpu.Cycle
-	Limited    bool // a limit stopped it
+	Busy       gpu.Cycle // in which any kernel ran
+	Limited    bool      // a limit stopped it
 }
 
 // Check refuses commands that cannot run on a GPU, before any time is spent on them.
@@ -97,6 +99,8 @@ func Run(ctx context.Context, d *gpu.Device, commands []kernel.Command, options 
 	return r.summary, nil
 }
 
+type span struct{ start, end gpu.Cycle }
+
 type runner struct {
 	device  *gpu.Device
 	options Options
@@ -104,6 +108,7 @@ type runner struct {
 	queued  map[gpu.WorkID]*step
 	copying bool
 	summary Summary
+	busy    []span
 
 	weight, weightDone float64
 	threadsDone        int64
@@ -181,13 +186,19 @@ func (r *runner) ended(event *gpu.Event) {
 	if cut {
 		event.Kernel.Warnings.MissingBlocks = 0
 	}
-	r.report(Kernel{s.number, cut, event.Kernel})
+	r.report(Kernel{Number: s.number, Cut: cut, KernelResult: event.Kernel})
 	if r.options.FlushL2 {
 		r.device.FlushL2()
 	}
 }
 
 func (r *runner) report(k Kernel) {
+	start, end := k.Start, k.Start+k.Cycles
+	for n := len(r.busy); n > 0 && r.busy[n-1].end > start; n-- { // kernels on other streams overlap this one
+		last := r.busy[n-1]
+		start, r.busy, r.summary.Busy = min(start, last.start), r.busy[:n-1], r.summary.Busy-(last.end-last.start)
+	}
+	r.busy, r.summary.Busy = append(r.busy, span{start, end}), r.summary.Busy+end-start
 	if r.options.OnKernel != nil {
 		r.options.OnKernel(k)
 	}
@@ -208,7 +219,7 @@ func (r *runner) look() {
 	}
 	for _, p := range running {
 		if r.summary.Limited && p.ThreadInstructions+int64(r.device.Now()-p.Start) > 0 {
-			r.report(Kernel{r.queued[p.Work].number, true, r.device.Partial(p.Work)})
+			r.report(Kernel{Number: r.queued[p.Work].number, Cut: true, KernelResult: r.device.Partial(p.Work)})
 		}
 	}
 }

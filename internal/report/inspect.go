@@ -31,7 +31,7 @@ type InspectedKernel struct {
 // WriteText prints a row for each launch, and then what they hold together.
 func (r *Inspection) WriteText(out io.Writer) error {
 	w := bufio.NewWriter(out) // keeps the first fault for Flush
-	fmt.Fprintf(w, "%s: %s launch(es), %s host copies of %s\n\n", printable(r.Workload), grouped(len(r.Kernels)), grouped(r.Copies), bytesText(int64(r.CopiedBytes)))
+	fmt.Fprintf(w, "%s: %s launch(es), %s host copies of %s\n\n", Printable(r.Workload), grouped(len(r.Kernels)), grouped(r.Copies), bytesText(int64(r.CopiedBytes)))
 	table := Table{{"#", "<kernel", "SM", "stream", "grid", "block", "registers", "shared"}}
 	if r.Total != nil {
 		table[0] = append(table[0], "instructions", "lanes", "footprint", "<mix")
@@ -50,7 +50,7 @@ func (r *Inspection) WriteText(out io.Writer) error {
 		_ = Table{
 			{"<instructions", fmt.Sprintf("<%s in %s block(s), with %s of lanes active", grouped(s.WarpInstructions), grouped(s.Blocks), activeLanes(s))},
 			{"classes", mix(s.Classes, len(s.Classes))},
-			{"opcodes", printable(mix(s.Opcodes, 10))},
+			{"opcodes", Printable(mix(s.Opcodes, 10))},
 			{"accesses", fmt.Sprintf("%s global, %s shared, %s local", grouped(s.Accesses.Global), grouped(s.Accesses.Shared), grouped(s.Accesses.Local))},
 			{"footprint", fmt.Sprintf("%s: %s read, %s written", bytesText(s.Footprint.Bytes), bytesText(s.Footprint.ReadBytes), bytesText(s.Footprint.WrittenBytes))},
 		}.Write(w, "")

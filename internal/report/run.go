@@ -15,10 +15,11 @@ import (
 
 // Run is the result of `warpline run`.
 type Run struct {
-	Workload string   `json:"workload"`
-	GPU      string   `json:"gpu"`
-	ClockMHz float64  `json:"clock_mhz"`
-	Kernels  []Kernel `json:"kernels"`
+	Workload string        `json:"workload"`
+	GPU      string        `json:"gpu"`
+	ClockMHz float64       `json:"clock_mhz"`
+	Kernels  []Kernel      `json:"kernels"`
+	Timing   replay.Timing `json:"timing"`
 	// Stopped says why the run ended early, if it did.
 	Stopped string `json:"stopped,omitempty"`
 	Host    Host   `json:"host"`
@@ -44,7 +45,8 @@ type Launch struct {
 // Kernel is one launch and its result.
 type Kernel struct {
 	Launch
-	Cut bool `json:"cut,omitempty"`
+	Cut    bool          `json:"cut,omitempty"`
+	Timing replay.Spread `json:"timing"`
 	*gpu.KernelResult
 }
 
@@ -78,14 +80,14 @@ func NewKernel(k replay.Kernel, names Names, pcs int) Kernel {
 			result.PCs[i] = k.PCs[order[i]]
 		}
 	}
-	return Kernel{names.Describe(k.Number, k.Launch), k.Cut, &result}
+	return Kernel{names.Describe(k.Number, k.Launch), k.Cut, k.Timing, &result}
 }
 
 // shortName drops a function's parameters and template arguments, which can run to thousands of characters.
 func (l Launch) shortName() string {
 	const most = 48
 	name := demangle.Filter(l.MangledName, demangle.NoParams, demangle.NoTemplateParams, demangle.MaxLength(maxNameBits))
-	name = printable(strings.ReplaceAll(name, "(anonymous namespace)::", ""))
+	name = Printable(strings.ReplaceAll(name, "(anonymous namespace)::", ""))
 	if runes := []rune(name); len(runes) > most {
 		return "…" + string(runes[len(runes)-most+1:])
 	}

@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/warpline/warpline/gpu"
+	"github.com/warpline/warpline/replay"
 )
 
 // WriteText prints a row for each kernel, and then each kernel's counters if details is set.
 func (r *Run) WriteText(out io.Writer, details bool) error {
 	w := bufio.NewWriter(out) // keeps the first fault for Flush
-	fmt.Fprintf(w, "%s on %s at %g MHz\n\n", printable(r.Workload), printable(r.GPU), r.ClockMHz)
+	fmt.Fprintf(w, "%s on %s at %g MHz\n\n", Printable(r.Workload), Printable(r.GPU), r.ClockMHz)
 	table := Table{{"#", "<kernel", "grid", "block", "cycles", "time µs", "IPC", "occupancy", "L1 hit", "L2 hit", "DRAM GB/s", "<main stall"}}
 	var cycles gpu.Cycle
 	var instructions int64
@@ -27,12 +28,13 @@ func (r *Run) WriteText(out io.Writer, details bool) error {
 		table.Add(fmt.Sprint(k.Number), name, dimText(k.Grid), dimText(k.Block), grouped(k.Cycles), fmt.Sprintf("%.2f", k.TimeUS),
 			fmt.Sprintf("%.2f", float64(k.WarpInstructions)/float64(max(1, k.SMCycles))), fmt.Sprintf("%.0f%%", 100*k.Occupancy.Achieved),
 			percent(k.L1.ReadHits, k.L1.ReadSectors), percent(k.L2.ReadHits, k.L2.ReadSectors),
-			fmt.Sprintf("%.0f", gbPerSecond(k.DRAM.ReadSectors+k.DRAM.WriteSectors, k.TimeUS)), mainStalls(k.Stalls, 1))
+			fmt.Sprintf("%.0f", k.Rates.DRAM.Achieved), mainStalls(k.Stalls, 1))
 	}
 	if len(r.Kernels) > 1 {
 		table.Add("", "all", "", "", grouped(cycles), fmt.Sprintf("%.2f", float64(cycles)/r.ClockMHz))
 	}
 	_ = table.Write(w, "")
+	r.writeTiming(w)
 	for _, k := range r.Kernels {
 		if details {
 			k.writeDetails(w)
@@ -42,11 +44,42 @@ func (r *Run) WriteText(out io.Writer, details bool) error {
 	return w.Flush()
 }
 
-func gbPerSecond(sectors int64, us float64) float64 {
-	if us == 0 {
-		return 0
+func (r *Run) writeTiming(w io.Writer) {
+	t := r.Timing
+	if t.Device.Runs == 1 {
+		fmt.Fprintf(w, "\ndevice time %.2f µs; with launch gaps and copies, the host sees %.2f µs\n", t.Device.MeanUS, t.Host.MeanUS)
 	}
-	return float64(sectors*gpu.SectorBytes) / us / 1000
+	if t.Device.Runs <= 1 {
+		return
+	}
+	fmt.Fprintf(w, "\nThat was the last of %d runs, after %d to warm up. Over those runs:\n\n", t.Device.Runs, t.Warmup)
+	table := Table{{"#", "<kernel", "mean µs", "min µs", "max µs"}}
+	add := func(number, name string, s replay.Spread) {
+		table.Add(number, name, fmt.Sprintf("%.2f", s.MeanUS), fmt.Sprintf("%.2f", s.MinUS), fmt.Sprintf("%.2f", s.MaxUS))
+	}
+	for _, k := range r.Kernels {
+		add(fmt.Sprint(k.Number), k.shortName(), k.Timing)
+	}
+	add("", "device time", t.Device)
+	add("", "host time, with launch gaps and copies", t.Host)
+	_ = table.Write(w, "")
+}
+
+// achieved writes the rates that reach a noticeable part of their peaks.
+func achieved(rates gpu.Rates) string {
+	var parts []string
+	add := func(name string, r gpu.Rate, unit string) {
+		if r.Achieved > r.Peak/200 {
+			parts = append(parts, fmt.Sprintf("%s %s of %s %s", name, grouped(int64(r.Achieved)), grouped(int64(r.Peak)), unit))
+		}
+	}
+	add("tensor", rates.Tensor, "GFLOP/s")
+	add("FP16", rates.FP16, "GFLOP/s")
+	add("FP32", rates.FP32, "GFLOP/s")
+	add("FP64", rates.FP64, "GFLOP/s")
+	add("L2", rates.L2, "GB/s")
+	add("DRAM", rates.DRAM, "GB/s")
+	return cmp.Or(strings.Join(parts, ", "), "under 1% of any peak")
 }
 
 // share is a named part of a total.
@@ -80,7 +113,7 @@ func mainStalls(stalls gpu.Stalls, most int) string {
 }
 
 func (k *Kernel) writeDetails(w io.Writer) {
-	fmt.Fprintf(w, "\nKernel %d: %s\n", k.Number, printable(k.Name))
+	fmt.Fprintf(w, "\nKernel %d: %s\n", k.Number, Printable(k.Name))
 	u, o := k.Units, k.Occupancy
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(w, "  %-13s %s\n", label, fmt.Sprintf(format, args...))
@@ -100,6 +133,7 @@ func (k *Kernel) writeDetails(w io.Writer) {
 	line("L2", "%s read (%s hit), %s written", sectors(k.L2.ReadSectors), percent(k.L2.ReadHits, k.L2.ReadSectors), sectors(k.L2.WriteSectors))
 	line("DRAM", "%s read (%s from an open row), %s written", sectors(k.DRAM.ReadSectors), percent(k.DRAM.ReadRowHits, k.DRAM.ReadSectors),
 		sectors(k.DRAM.WriteSectors))
+	line("achieved", "%s", achieved(k.Rates))
 	if len(k.PCs) == 0 {
 		return
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/warpline/warpline/kernel"
 )
 
-// printable keeps a name from a file from sending commands to the terminal.
-func printable(text string) string {
+// Printable keeps a name from a file from sending commands to the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
