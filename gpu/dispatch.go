@@ -12,6 +12,8 @@ type dispatcher struct {
 	policy  policy.BlockDispatcher
 	gpcFree []tick
 	room    []policy.SM
+	// headStart is how long ago the SM that is being refilled asked for a block. It asks while its stores drain.
+	headStart Cycle
 }
 
 // deal places as many of a kernel's blocks as fit on the given SMs, and ends the kernel if it has none left anywhere.
@@ -40,7 +42,7 @@ func (d *Device) deal(g *grid, sms []*sm) {
 		gpcFree := &d.dispatcher.gpcFree[room[choice].GPC]
 		sent := max(d.now.ticks(), *gpcFree)
 		*gpcFree = sent + ticksOf(d.spec.Launch.BlockIntervalCycles)
-		s.place(g, g.upNext, sent.cycle()+Cycle(d.spec.Launch.BlockLatencyCycles))
+		s.place(g, g.upNext, sent.cycle()+max(1, Cycle(d.spec.Launch.BlockLatencyCycles)-d.dispatcher.headStart))
 		d.wakeSM(s)
 		g.steps += g.upNext.Steps
 		g.upNext, g.resident, g.result.Blocks = nil, g.resident+1, g.result.Blocks+1
@@ -61,8 +63,11 @@ func (d *Device) dealAll(sms []*sm) {
 }
 
 func (d *Device) blockEnded(s *sm) {
-	s.retire().resident--
+	g, drained := s.retire()
+	g.resident--
+	d.dispatcher.headStart = drained
 	d.dealAll(d.sms[s.id : s.id+1])
+	d.dispatcher.headStart = 0
 	d.wakeSM(s)
 	if s.reserved {
 		d.grantReservations()

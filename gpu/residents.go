@@ -42,6 +42,7 @@ type block struct {
 	running    int // warps with instructions left to issue
 	unfinished int // warps that have not ended
 	start, end Cycle
+	exitAt     Cycle // of its last instruction
 	barriers   []barrier
 }
 
@@ -74,7 +75,7 @@ func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
 	if n := len(s.spare); n > 0 {
 		b, s.spare = s.spare[n-1], s.spare[:n-1]
 	}
-	*b = block{source: source, tenant: t, warps: b.warps[:0], barriers: b.barriers[:0], start: start, end: start + 1}
+	*b = block{source: source, tenant: t, warps: b.warps[:0], barriers: b.barriers[:0], start: start, end: start + 1, exitAt: start}
 	s.blocks = append(s.blocks, b)
 	for index, stream := range source.Warps {
 		slot := bits.TrailingZeros64(^s.taken)
@@ -115,8 +116,8 @@ func (s *sm) tenantFor(g *grid, now Cycle) *tenant {
 	return s.tenants[i]
 }
 
-// retire removes the block that ends at freeAt, and returns its kernel.
-func (s *sm) retire() *grid {
+// retire removes the block that ends at freeAt, and returns its kernel and the time that it took to drain.
+func (s *sm) retire() (*grid, Cycle) {
 	i := slices.IndexFunc(s.blocks, func(b *block) bool { return b.unfinished == 0 && b.end == s.freeAt })
 	b := s.blocks[i]
 	t, g := b.tenant, b.tenant.grid
@@ -141,7 +142,7 @@ func (s *sm) retire() *grid {
 		}
 	}
 	s.next = min(s.freeAt, s.nextEvent())
-	return g
+	return g, b.end - b.exitAt
 }
 
 func (t *tenant) addTo(r *KernelResult, until Cycle) {

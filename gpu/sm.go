@@ -100,6 +100,7 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 	if !w.exited {
 		w.exited = true
 		b.running--
+		b.exitAt = now
 		for i := range b.barriers {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}

@@ -30,7 +30,7 @@ type Spec struct {
 type LaunchSpec struct {
 	LatencyCycles         int64   `toml:"latency_cycles" range:"0,1e12" comment:"from a launch to its first block"`
 	LatencyPerBlockCycles int     `toml:"latency_per_block_cycles" range:"0,1e6" comment:"added to that for each block of the grid"`
-	BlockLatencyCycles    int     `toml:"block_latency_cycles" range:"0,1e9" comment:"from a block's dispatch to its first instruction"`
+	BlockLatencyCycles    int     `toml:"block_latency_cycles" range:"1,1e9" comment:"from a block's dispatch, or the last instruction of the one that it replaces, to its first instruction"`
 	BlockIntervalCycles   float64 `toml:"block_interval_cycles" range:"0,1e6" comment:"between two blocks in one GPC"`
 	MaxConcurrentKernels  int     `toml:"max_concurrent_kernels" range:"1,128" comment:"1 runs kernels one by one, whatever their streams"`
 	Dispatch              string  `toml:"dispatch" comment:"round-robin or least-loaded"`

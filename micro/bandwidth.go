@@ -63,7 +63,7 @@ func (b bed) reread(load string, bytes int) (float64, error) {
 
 // stream reads some arrays and writes one or none, with no reuse. As in gpu-benches, a thread takes one double of each.
 func (b bed) stream(reads, writes int) (float64, error) {
-	const elementBytes, timedBytes = 8, 24 << 20
+	const elementBytes, timedBytes = 8, 48 << 20
 	spec, arrays := b.Spec(), 0
 	warps := max(1, min(spec.SM.MaxWarps/2, 32))
 	blockBytes := warps * kernel.WarpSize * elementBytes
@@ -75,6 +75,7 @@ func (b bed) stream(reads, writes int) (float64, error) {
 			w.Op("S2R", 0)
 			w.Op("S2R", 1)
 			w.Op("IMAD", 0, 0, 1)
+			w.Op("ISETP.GE.AND", none, 0)
 			w.Op("IMAD.WIDE", 2, 0)
 			for i := range reads {
 				w.Strided("LDG.E.64", array(first+i)+offset, elementBytes, kernel.Reg(4+4*i), 2)
@@ -88,9 +89,9 @@ func (b bed) stream(reads, writes int) (float64, error) {
 	}
 	each := timedBytes / (reads + writes) / blockBytes * blockBytes
 	if writes > 0 { // writes reach DRAM only once L2 is full of them
-		if _, err := b.run(streaming(spec.L2.SizeKiB << 10 / (reads + writes))); err != nil {
+		if _, err := b.run(streaming(spec.L2.SizeKiB << 10 * 5 / 4 / (reads + writes))); err != nil {
 			return 0, err
 		}
 	}
-	return b.perSecond(float64(each*(reads+writes)), streaming(each/2), streaming(each/2+each))
+	return b.perSecond(float64(each*(reads+writes)), streaming(each/4), streaming(each/4+each))
 }
