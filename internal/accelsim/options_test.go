@@ -94,23 +94,32 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 
 func TestFaultsNameTheirLine(t *testing.T) {
 	for config, want := range map[string]string{
-		"-gpgpu_n_clustres 4":                 "unknown option -gpgpu_n_clustres; the nearest is -gpgpu_n_clusters",
-		"gpgpu_n_mem 4":                       `expected an option, which starts with a dash, but found "gpgpu_n_mem"`,
-		"-gpgpu_n_mem many":                   `-gpgpu_n_mem "many" has "many" where a whole number`,
-		"-gpgpu_n_mem -4":                     `-gpgpu_n_mem "-4" has`,
-		"-gpgpu_n_mem":                        `-gpgpu_n_mem "" must have 1 number`,
-		"-gpgpu_n_mem 1,024":                  `-gpgpu_n_mem "1,024" must have 1 number`,
-		"-gpgpu_n_mem 0":                      `-gpgpu_n_mem "0" is impossible`,
-		"-gpgpu_clock_domains 1000":           `-gpgpu_clock_domains "1000" must be four clocks`,
-		"-gpgpu_cache:dl2 S:32:128":           `-gpgpu_cache:dl2 "S:32:128" must be like`,
-		"-gpgpu_shader_core_pipeline 2048:64": `-gpgpu_shader_core_pipeline "2048:64" must give warps 32 threads`,
-		`-gpgpu_dram_timing_opt "nbk=16:`:     "a quote is never closed",
-		"-config":                             "-config needs a file",
+		"-gpgpu_n_clustres 4": "unknown option -gpgpu_n_clustres; the nearest is -gpgpu_n_clusters",
+		"gpgpu_n_mem 4":       `expected an option, which starts with a dash, but found "gpgpu_n_mem"`,
+		"-gpgpu_n_mem many":   `-gpgpu_n_mem "many" has "many" where a whole number`,
+		"-gpgpu_n_mem -4":     `-gpgpu_n_mem "-4" has`,
+		"-gpgpu_n_mem":        `-gpgpu_n_mem "" must have 1 number`,
+		"-gpgpu_n_mem 1,024":  `-gpgpu_n_mem "1,024" must have 1 number`,
+		"-gpgpu_n_mem 0":      `-gpgpu_n_mem "0" is impossible`,
+		"-trace_opcode_latency_initiation_int 4,9999999":   `-trace_opcode_latency_initiation_int "4,9999999" is impossible`,
+		"-gpgpu_n_cores_per_cluster 1 -gpgpu_n_clusters 0": `-gpgpu_n_clusters "0" is impossible`,
+		"-gpgpu_clock_domains 1000":                        `-gpgpu_clock_domains "1000" must be four clocks`,
+		"-gpgpu_cache:dl2 S:32:128":                        `-gpgpu_cache:dl2 "S:32:128" must be like`,
+		"-gpgpu_shader_core_pipeline 2048:64":              `-gpgpu_shader_core_pipeline "2048:64" must give warps 32 threads`,
+		`-gpgpu_dram_timing_opt "nbk=16:`:                  "a quote is never closed",
+		"-config":                                          "-config needs a file",
 	} {
 		_, err := specOf("# a comment\n" + config)
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "a.config:2: "+want) || strings.Contains(got, "\n") {
 			t.Errorf("%s gives %q, want %q", config, got, want)
 		}
+	}
+}
+
+// One of Accel-Sim's own H100 configurations has this. Its units take one instruction a cycle at most.
+func TestAnIntervalOfZeroIsOne(t *testing.T) {
+	if got := mustSpec(t, "-specialized_unit_3 1,4,1,4,4,TENSOR -trace_opcode_latency_initiation_spec_op_3 1,0").Ops.Tensor.IntervalCycles; got != 1 {
+		t.Errorf("the interval is %v", got)
 	}
 }
 

@@ -10,26 +10,11 @@ import (
 type values struct {
 	*Options
 	err error
-	// check, if set, is asked before each option is read whether the one before it was impossible.
-	check    func() error
-	lastRead string
 }
 
 func (v *values) text(name string) (string, bool) {
-	v.blame()
 	w, given := v.byName[name]
-	if given {
-		v.lastRead = name
-	}
 	return w.text, given && v.err == nil
-}
-
-func (v *values) blame() {
-	if v.check != nil && v.err == nil && v.lastRead != "" {
-		if err := v.check(); err != nil {
-			v.failf(v.lastRead, "is impossible: %w", err)
-		}
-	}
 }
 
 func (v *values) failf(name, format string, args ...any) {
