@@ -28,6 +28,8 @@ type Options struct {
 	Policies []policy.Policy
 	// Window shortens the cycles that SMs and channels run between exchanges. 0 means the longest possible, which is fastest.
 	Window Cycle
+	// Watcher, if not nil, is told of blocks, work and counters as time passes.
+	Watcher Watcher
 }
 
 // Device is a GPU in simulation. One goroutine at a time may use it.
@@ -39,6 +41,7 @@ type Device struct {
 	dispatcher dispatcher
 	streams
 	engine
+	watch
 
 	readAhead atomic.Pointer[[]kernel.ReadAheader]
 }
@@ -67,6 +70,7 @@ func New(spec *Spec, options Options) (*Device, error) {
 	d.port = newPort(spec)
 	d.dispatcher = dispatcher{policy: d.policies.dispatch.BlockDispatcher(), gpcFree: make([]tick, spec.GPCs)}
 	d.queues = map[uint64][]*work{}
+	d.watcher = options.Watcher
 
 	d.window = min(Cycle(spec.L2.LatencyCycles), maxWindow)
 	if options.Window > 0 {

@@ -63,6 +63,9 @@ func (d *Device) dealAll(sms []*sm) {
 }
 
 func (d *Device) blockEnded(s *sm) {
+	if d.watcher != nil {
+		d.watchBlock(s)
+	}
 	g, drained := s.retire()
 	g.resident--
 	d.dispatcher.headStart = drained

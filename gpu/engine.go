@@ -96,6 +96,9 @@ func (d *Device) openWindow(until Cycle) {
 	if d.now = min(start, until); d.now > lastCycle {
 		d.fail(errTooLong)
 	}
+	if d.watcher != nil && d.now >= d.nextSample {
+		d.sample()
+	}
 	for d.threads == 1 && d.readSome() { // in bursts, so that parsing does not keep pushing the model out of the host's cache
 	}
 	d.windowStart, d.windowEnd = start, min(start+d.window, until)

@@ -151,6 +151,7 @@ func (o *op) addTo(pc *PCResult) {
 	pc.ThreadInstructions += o.threads()
 	pc.Sectors += o.traffic
 	pc.SharedPasses += o.sharedPasses
+	pc.SharedConflicts += o.conflicts
 	stalls := Stalls{
 		Dependency: o.stalls[stallDependency], Shared: o.stalls[stallShared], Memory: o.stalls[stallMemory],
 		Barrier: o.stalls[stallBarrier], Copies: o.stalls[stallCopies], Fence: o.stalls[stallFence],
@@ -182,6 +183,7 @@ func mergePCs(pcs []PCResult) []PCResult {
 		last.ThreadInstructions += pc.ThreadInstructions
 		last.Sectors += pc.Sectors
 		last.SharedPasses += pc.SharedPasses
+		last.SharedConflicts += pc.SharedConflicts
 		last.Stalls.add(pc.Stalls)
 	}
 	return merged

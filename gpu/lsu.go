@@ -141,6 +141,7 @@ func (s *sm) useBanks(a *access, next *waitingAccess, t *tenant, o *op) {
 	t.shared.Passes += int64(passes)
 	t.shared.Conflicts += int64(passes - ideal)
 	o.sharedPasses += int64(passes)
+	o.conflicts += int64(passes - ideal)
 	u.free += Cycle(max(passes, 1))
 	if a.doneAt = u.free; o.effect != sass.Store {
 		a.doneAt += Cycle(s.spec.Shared.LatencyCycles - 1)

@@ -116,9 +116,13 @@ func (s *sm) tenantFor(g *grid, now Cycle) *tenant {
 	return s.tenants[i]
 }
 
+func (s *sm) endingBlock() int {
+	return slices.IndexFunc(s.blocks, func(b *block) bool { return b.unfinished == 0 && b.end == s.freeAt })
+}
+
 // retire removes the block that ends at freeAt, and returns its kernel and the time that it took to drain.
 func (s *sm) retire() (*grid, Cycle) {
-	i := slices.IndexFunc(s.blocks, func(b *block) bool { return b.unfinished == 0 && b.end == s.freeAt })
+	i := s.endingBlock()
 	b := s.blocks[i]
 	t, g := b.tenant, b.tenant.grid
 	s.blocks, s.spare = slices.Delete(s.blocks, i, i+1), append(s.spare, b)

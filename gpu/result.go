@@ -176,5 +176,6 @@ type PCResult struct {
 	ThreadInstructions int64  `json:"thread_instructions"`
 	Sectors            int64  `json:"sectors,omitempty"`
 	SharedPasses       int64  `json:"shared_passes,omitempty"`
+	SharedConflicts    int64  `json:"shared_conflicts,omitempty"`
 	Stalls             Stalls `json:"stalls"`
 }

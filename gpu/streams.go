@@ -157,6 +157,9 @@ func (d *Device) fire(w *work) {
 func (d *Device) finish(w *work, event Event) {
 	event.Work, event.Start, event.End = w.id, w.start, d.now
 	d.events = append(d.events, &event)
+	if d.watcher != nil {
+		d.watchWork(w, &event)
+	}
 	d.active = slices.DeleteFunc(d.active, func(other *work) bool { return other == w })
 	if queue := d.queues[w.stream]; len(queue) > 1 {
 		queue[0], d.queues[w.stream] = nil, queue[1:]
