@@ -1,0 +1,124 @@
+package page
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+)
+
+// filterRows is the most rows that need no search box.
+const filterRows = 12
+
+// Table sorts by any column when its heading is clicked.
+type Table struct {
+	Headings []string
+	Rows     []Row
+	Legend   Legend // of its stacks
+}
+
+// Row is a cell for each heading. If it has an ID, a click on it or a link to "#ID" shows its details under the table.
+type Row struct {
+	Cells    []Cell
+	ID       string
+	Title    string // of the details
+	Details  []Section
+	Selected bool // when the page opens
+}
+
+// Add appends a row with no details.
+func (t *Table) Add(cells ...Cell) { t.Rows = append(t.Rows, Row{Cells: cells}) }
+
+// Cell is one value of a table.
+type Cell struct {
+	class string
+	key   float64 // to sort by, if it has a class but "name"
+	body  g.Node
+}
+
+const nameClass = "name"
+
+// Text is a cell of words.
+func Text(text string) Cell { return Cell{body: g.Text(text)} }
+
+// Name is a cell that is cut to its column, and shows its full form under the pointer.
+func Name(short, full string) Cell {
+	return Cell{class: nameClass, body: g.Group{h.Title(full), g.Text(short)}}
+}
+
+// Number is a cell that shows text and sorts by value. A NaN is shown as a dash, and sorts last.
+func Number(value float64, text string) Cell {
+	if math.IsNaN(value) {
+		text = "–"
+	}
+	return Cell{"n", value, g.Text(text)}
+}
+
+// Percent is a [Number] for a share of 1.
+func Percent(share float64) Cell { return Number(share, fmt.Sprintf("%.0f%%", 100*share)) }
+
+// Bar is a cell with a bar that fills a share of it.
+func Bar(share float64, text string) Cell {
+	if math.IsNaN(share) {
+		return Number(share, "")
+	}
+	return Cell{"bar", share, g.Group{h.Style(fmt.Sprintf("--share:%.1f%%", 100*min(1, max(0, share)))), g.Text(text)}}
+}
+
+// Stack is a cell with a bar of parts, one for each name in the legend. It sorts by its largest part.
+func Stack(legend Legend, parts []float64) Cell {
+	var total float64
+	for _, part := range parts {
+		total += part
+	}
+	var pieces g.Group
+	for i, part := range parts {
+		if share := 100 * part / total; share >= 0.5 {
+			pieces = append(pieces, h.I(h.Class(Colour(i)), h.Style(fmt.Sprintf("flex:%.0f", share)), h.Title(fmt.Sprintf("%s %.0f%%", legend[i], share))))
+		}
+	}
+	largest := slices.Max(parts)
+	return Cell{"stack", largest/total - float64(slices.Index(parts, largest)), h.Div(pieces)}
+}
+
+func (c Cell) node() g.Node {
+	switch {
+	case c.class == "":
+		return h.Td(c.body)
+	case c.class == nameClass:
+		return h.Td(h.Class(c.class), c.body)
+	}
+	return h.Td(h.Class(c.class), h.Data("key", strconv.FormatFloat(c.key, 'g', 12, 64)), c.body)
+}
+
+// Render writes HTML.
+func (t Table) Render(w io.Writer) error {
+	var headings g.Group
+	for i, heading := range t.Headings {
+		right := len(t.Rows) > 0 && t.Rows[0].Cells[i].class == "n"
+		headings = append(headings, h.Th(g.If(right, h.Class("n")), h.Button(g.Text(heading))))
+	}
+	opens := slices.ContainsFunc(t.Rows, func(r Row) bool { return r.ID != "" })
+	return h.Div(h.Class("table"),
+		g.If(len(t.Rows) > filterRows, h.Input(h.Type("search"), h.Placeholder("Filter rows"), h.Aria("label", "Filter rows"))),
+		h.Div(h.Class("scroll"), h.Table(h.THead(h.Tr(headings)), h.TBody(g.Map(t.Rows, Row.node)))),
+		g.If(t.Legend != nil, t.Legend),
+		g.If(opens, g.Group{h.Div(h.Class("details")), g.Map(t.Rows, Row.template)}),
+	).Render(w)
+}
+
+func (r Row) node() g.Node {
+	return h.Tr(g.If(r.ID != "", g.Group{h.Data("opens", r.ID), h.TabIndex("0")}), g.If(r.Selected, h.Class("selected")), g.Map(r.Cells, Cell.node))
+}
+
+// template holds the details where a browser lays out nothing until they are asked for.
+func (r Row) template() g.Node {
+	if r.ID == "" {
+		return nil
+	}
+	return h.Template(h.ID(r.ID), h.H2(h.Title(r.Title), g.Text(r.Title)), sections(r.Details, h.H3))
+}
