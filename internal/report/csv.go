@@ -34,7 +34,7 @@ func flatten(v reflect.Value, prefix string, emit func(name, cell string)) {
 		case kind == reflect.Struct:
 			flatten(value, prefix+name+".", emit)
 		case kind == reflect.String:
-			emit(prefix+name, inertCell(value.String()))
+			emit(prefix+name, InertCell(value.String()))
 		case value.CanFloat():
 			emit(prefix+name, strconv.FormatFloat(value.Float(), 'f', -1, 64))
 		default:
@@ -43,8 +43,8 @@ func flatten(v reflect.Value, prefix string, emit func(name, cell string)) {
 	}
 }
 
-// inertCell keeps a spreadsheet from running a name as a formula.
-func inertCell(text string) string {
+// InertCell keeps a spreadsheet from running a name as a formula.
+func InertCell(text string) string {
 	if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
 		return "'" + text
 	}

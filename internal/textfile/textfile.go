@@ -1,11 +1,13 @@
-// Package textfile reads the small text files that people edit by hand.
+// Package textfile reads and writes the small text files that people edit by hand.
 package textfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -30,4 +32,17 @@ func Read(path string, maxBytes int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for this kind of file", path, maxBytes>>20)
 	}
 	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+}
+
+// Write replaces a file, or makes it. The text appears whole or not at all.
+func Write(path string, text []byte) error {
+	staging, err := os.MkdirTemp(filepath.Dir(path), ".warpline-*")
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	draft := filepath.Join(staging, filepath.Base(path))
+	if err = os.WriteFile(draft, text, 0o666); err == nil {
+		err = os.Rename(draft, path)
+	}
+	return errors.Join(err, os.RemoveAll(staging))
 }
