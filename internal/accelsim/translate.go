@@ -2,8 +2,10 @@ package accelsim
 
 import (
 	_ "embed"
+	"errors"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/warpline/warpline/gpu"
@@ -41,40 +43,58 @@ type translator struct {
 // Spec returns the GPU that the options describe. Those that are not given keep their values from base,
 // or Accel-Sim's defaults if base is nil.
 func (o *Options) Spec(base *gpu.Spec) (*gpu.Spec, error) {
+	under := Options{byName: map[string]word{}}
 	if base == nil {
+		if o.files > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(o.byName)), func(name string) bool { return name != "trace" }) {
+			return nil, errors.New("the configuration files hold no option")
+		}
 		base = new(gpu.Spec)
-		all := new(Options)
-		if err := specfile.Decode(base, "base.toml", baseSpec); err != nil {
+		if err := errors.Join(specfile.Decode(base, "base.toml", baseSpec), under.readText("Accel-Sim's defaults", defaults)); err != nil {
 			return nil, err
 		}
-		if err := all.readText("Accel-Sim's defaults", defaults); err != nil {
-			return nil, err
-		}
-		maps.Copy(all.byName, o.byName)
-		o = all
 	}
-	spec, err := o.translate(base, nil)
+	spec, err := o.over(under, "").translate(base)
 	if err != nil {
 		return nil, err
 	}
-	// Checking after every option is slow, so it is done only to find which one is at fault.
-	if impossible := specfile.CheckRanges(spec); impossible != nil {
-		_, err = o.translate(base, func(partial *gpu.Spec) error {
-			if err := specfile.CheckRanges(partial); err != nil && err.Error() == impossible.Error() {
-				return err
-			}
-			return nil
-		})
+	impossible := specfile.CheckRanges(spec)
+	if impossible == nil {
+		return spec, nil
 	}
-	return spec, err
+	// The option at fault is one without which the spec is possible. Failing that, it is one that changes the fault.
+	var suspects []string
+	for _, name := range slices.Sorted(maps.Keys(o.byName)) {
+		if other, err := o.over(under, name).translate(base); err != nil {
+			continue
+		} else if fault := specfile.CheckRanges(other); fault == nil {
+			suspects = []string{name}
+			break
+		} else if fault.Error() != impossible.Error() {
+			suspects = append(suspects, name)
+		}
+	}
+	if len(suspects) == 0 {
+		return nil, impossible
+	}
+	v := values{Options: o}
+	v.failf(suspects[0], "is impossible: %w", impossible)
+	return nil, v.err
 }
 
-func (o *Options) translate(base *gpu.Spec, check func(*gpu.Spec) error) (*gpu.Spec, error) {
+// over lays the options, but for one, over others.
+func (o *Options) over(under Options, leftOut string) *Options {
+	all := maps.Clone(under.byName)
+	for name, value := range o.byName {
+		if name != leftOut {
+			all[name] = value
+		}
+	}
+	return &Options{byName: all}
+}
+
+func (o *Options) translate(base *gpu.Spec) (*gpu.Spec, error) {
 	spec := *base
 	t := translator{values{Options: o}, &spec}
-	if check != nil {
-		t.check = func() error { return check(&spec) }
-	}
 	t.cores()
 	t.units()
 	t.sharedAndL1()
@@ -83,7 +103,6 @@ func (o *Options) translate(base *gpu.Spec, check func(*gpu.Spec) error) (*gpu.S
 	t.addressMap()
 	t.clocks()
 	t.crossbar()
-	t.blame()
 	return &spec, t.err
 }
 
@@ -139,7 +158,7 @@ func (t *translator) timing(option, unit string, classes ...*gpu.OpSpec) bool {
 	given := t.ints("trace_opcode_latency_initiation_"+option, &latency, &interval)
 	for _, class := range classes {
 		if given {
-			*class = gpu.OpSpec{Unit: unit, LatencyCycles: latency + unitStages, IntervalCycles: float64(interval)}
+			*class = gpu.OpSpec{Unit: unit, LatencyCycles: latency + unitStages, IntervalCycles: float64(max(1, interval))}
 		}
 	}
 	return given
