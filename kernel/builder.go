@@ -95,28 +95,12 @@ func (w *Builder) Strided(opcode string, base uint64, stride int32, dest Reg, so
 // Scattered adds a memory instruction with any address for each active lane.
 func (w *Builder) Scattered(opcode string, address func(lane int) uint64, dest Reg, sources ...Reg) {
 	w.emit(opcode, dest, sources, nil, true)
-	w.data = w.data.AppendList(w.addresses(address, new([WarpSize]uint64)))
-}
-
-// Shaped is [Builder.Scattered] for lanes that lie in a way that recurs, as in a tile of a matrix. It simulates faster.
-func (w *Builder) Shaped(opcode string, address func(lane int) uint64, dest Reg, sources ...Reg) {
-	w.emit(opcode, dest, sources, nil, true)
-	list := w.addresses(address, new([WarpSize]uint64))
-	if len(list) == 0 {
-		w.data = w.data.AppendStrided(0, 0)
-	} else if shape := ShapeOf(list); shape != 0 {
-		w.data = w.data.AppendShaped(list[0], shape)
-	} else {
-		w.data = w.data.AppendList(list)
-	}
-}
-
-func (w *Builder) addresses(address func(lane int) uint64, scratch *[WarpSize]uint64) []uint64 {
+	var scratch [WarpSize]uint64
 	list := scratch[:0]
 	for lanes := w.mask; lanes != 0; lanes &= lanes - 1 {
 		list = append(list, address(bits.TrailingZeros32(lanes)))
 	}
-	return list
+	w.data = w.data.AppendList(list)
 }
 
 // Loop runs body n times over the same PCs. It adds no counter or branch of its own.
