@@ -63,9 +63,6 @@ func Open(path string) (*Reader, error) {
 	return r, nil
 }
 
-// Header describes the file.
-func (r *Reader) Header() Header { return r.source.Header }
-
 // Launch implements [kernel.Kernel].
 func (r *Reader) Launch() kernel.Launch { return r.source.Launch }
 

@@ -6,9 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"hash"
 	"hash/crc32"
-	"hash/crc64"
 	"io"
 	"slices"
 
@@ -19,12 +17,19 @@ import (
 // Tests shrink it.
 var maxHeldBlock = 32 << 20
 
+// check is as much of a hash as a block needs.
+type check interface {
+	io.Writer
+	Sum(b []byte) []byte
+	Size() int
+}
+
 // checks makes each kind of check, by its number in a stream's header.
-var checks = map[byte]func() hash.Hash{
-	0:  func() hash.Hash { return nil },
-	1:  func() hash.Hash { return crc32.NewIEEE() },
-	4:  func() hash.Hash { return crc64.New(crc64.MakeTable(crc64.ECMA)) },
-	10: sha256.New,
+var checks = map[byte]func() check{
+	0:  func() check { return nil },
+	1:  func() check { return crc32.NewIEEE() },
+	4:  func() check { return new(fastCRC64) },
+	10: func() check { return sha256.New() },
 }
 
 // block is a part of a stream that can be decoded alone.
@@ -33,7 +38,7 @@ type block struct {
 	rest   *bufio.Reader // where they go on, if packed is not all of them
 	size   int           // of the text in packed
 	window int
-	check  hash.Hash
+	check  check
 }
 
 func readMore(in io.Reader, data []byte, n int) ([]byte, error) {
@@ -113,7 +118,7 @@ func (r *blockReader) Read(p []byte) (n int, err error) {
 	}
 	n, err = r.decoder.Read(p)
 	if r.check != nil {
-		r.check.Write(p[:n])
+		_, _ = r.check.Write(p[:n]) // a hash never fails
 	}
 	if errors.Is(err, io.EOF) {
 		err = r.finish()

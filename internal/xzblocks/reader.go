@@ -1,4 +1,4 @@
-// Package xzblocks reads an xz file so that idle threads can decode its blocks side by side. It only cuts the file up:
+// Package xzblocks reads an xz file so that idle threads can decode its blocks side by side. It cuts the file up and checks it:
 // the decoding is ulikunitz/xz's.
 package xzblocks
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"hash/crc64"
 	"io"
 	"math/rand/v2"
 	"runtime"
@@ -119,6 +120,20 @@ func TestOnlyAWindowThatIsNeededIsLimited(t *testing.T) {
 		binary.LittleEndian.PutUint32(header[8:], crc32.ChecksumIEEE(header[:8]))
 		if _, err := unpack(file, 0); refused != strings.Contains(fmt.Sprint(err), "over the limit of 1 MiB") || !refused && err != nil {
 			t.Errorf("%d bytes gave the error %v", size, err)
+		}
+	}
+}
+
+func TestCRCIsTheStandardOneHoweverItIsFed(t *testing.T) {
+	text := sampleText(20_000)
+	want := crc64.Checksum(text, crc64.MakeTable(crc64.ECMA))
+	for _, size := range []int{1, 2047, 2048, 2049, 7001, len(text)} {
+		var c fastCRC64
+		for part := range slices.Chunk(text, size) {
+			_, _ = c.Write(part)
+		}
+		if c.sum != want {
+			t.Errorf("in parts of %d bytes the CRC is %x, want %x", size, c.sum, want)
 		}
 	}
 }
