@@ -69,7 +69,7 @@ func (c *coalescer) global(a kernel.Access, mask uint32, width int, effect sass.
 	// Lanes that leave no gap make a range. So, for a load, do those that skip no sector.
 	if gapless := stride == int64(width) || effect != sass.Atomic && stride == 0 ||
 		effect == sass.Load && stride > 0 && stride <= SectorBytes; strided && gapless && first != 0 && first < 1<<63 {
-		c.addRange(first, first+uint64(stride)*uint64(bits.OnesCount32(mask)-1)+uint64(width))
+		c.pieces = appendRange(c.pieces, first, first+uint64(stride)*uint64(bits.OnesCount32(mask)-1)+uint64(width))
 		return 0, c.pieces
 	}
 	key := pattern{layout: a.Layout(), mask: mask, offset: uint8(a.First() % lineBytes), bytes: uint8(width)}
@@ -96,10 +96,11 @@ func (c *coalescer) global(a kernel.Access, mask uint32, width int, effect sass.
 // farFromNull is more than the reach of a remembered pattern, so that from any base above it no lane is at 0.
 const farFromNull = 1 << 28
 
-func (c *coalescer) addRange(start, end uint64) {
+func appendRange(pieces []piece, start, end uint64) []piece {
 	for line := start &^ (lineBytes - 1); line < end; line += lineBytes {
-		c.pieces = append(c.pieces, pieceOfRange(line, start, end))
+		pieces = append(pieces, pieceOfRange(line, start, end))
 	}
+	return pieces
 }
 
 // pieceOfRange is the part of the bytes from start up to end that falls in a line.

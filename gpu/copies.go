@@ -14,6 +14,7 @@ type copyGroups struct {
 type copyGroup struct {
 	inFlight int
 	doneAt   Cycle
+	arrival  *change // that its end makes
 }
 
 // openGroupsOf reads a DEPBAR's count, which is its only integer. Old tracers leave it out; then it waits for all.
@@ -40,9 +41,25 @@ func (s *sm) copyDone(w *warp, number uint32, at, now Cycle) {
 	group := &w.copies.groups[number-w.copies.first]
 	group.inFlight--
 	group.doneAt = max(group.doneAt, at)
+	if c := group.arrival; c != nil && group.inFlight == 0 {
+		s.apply(w.block, *c, stampAt(max(group.doneAt, now+1), stallCopies), now)
+		for g := &w.copies; len(g.groups) > 0 && g.groups[0].arrival != nil && g.groups[0].inFlight == 0; g.first++ {
+			g.groups = g.groups[1:] // no DEPBAR will take them away
+		}
+	}
 	if group.inFlight == 0 && w.copies.gate.first != nil {
 		s.releaseCopyWaiter(&w.copies, now)
 	}
+}
+
+// arriveAfterCopies closes a group whose end arrives at an mbarrier. Until then a byte holds the phase open.
+func (s *sm) arriveAfterCopies(w *warp, c change, now Cycle) {
+	number := w.copies.begin()
+	s.apply(w.block, change{offset: c.offset, bytes: 1}, 0, now)
+	c.bytes = -1
+	w.copies.groups[number-w.copies.first].arrival = &c
+	w.copies.commit()
+	s.copyDone(w, number, s.seenAfterArrival(now).cycle(), now)
 }
 
 func (s *sm) waitForCopies(w *warp, allowed uint32, now Cycle) bool {

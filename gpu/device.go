@@ -58,7 +58,7 @@ func New(spec *Spec, options Options) (*Device, error) {
 		InterleaveBytes: spec.Map.InterleaveBytes, Layout: spec.Map.Layout, SetHash: spec.Map.SetHash, BankHash: spec.Map.BankHash,
 	})
 	for id := range spec.SMs {
-		d.sms = append(d.sms, &sm{hardware: &d.hardware, id: id, next: Never, freeAt: Never, wheel: wheel{farAt: Never}, link: newLink(spec, id)})
+		d.sms = append(d.sms, &sm{hardware: &d.hardware, id: id, next: Never, freeAt: Never, mail: mail{mailAt: Never}, wheel: wheel{farAt: Never}, link: newLink(spec, id)})
 	}
 	timing := newDRAMTiming(spec)
 	for range spec.DRAM.Channels {

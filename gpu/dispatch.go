@@ -5,27 +5,33 @@ import (
 	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
+	"github.com/warpline/warpline/kernel"
 )
 
 // dispatcher deals blocks to SMs.
 type dispatcher struct {
 	policy  policy.BlockDispatcher
 	gpcFree []tick
-	room    []policy.SM
-	// headStart is how long ago the SM that is being refilled asked for a block. It asks while its stores drain.
-	headStart Cycle
+	room    []roomySM
 }
 
-// deal places as many of a kernel's blocks as fit on the given SMs, and ends the kernel if it has none left anywhere.
-func (d *Device) deal(g *grid, sms []*sm) {
+type roomySM = policy.SM
+
+func (d *Device) roomFor(g *grid, sms []*sm) []roomySM {
 	room := d.dispatcher.room[:0]
 	for _, s := range sms {
 		if s.fits(g) {
-			room = append(room, policy.SM{ID: s.id, GPC: s.id % d.spec.GPCs, Blocks: len(s.blocks)})
+			room = append(room, roomySM{ID: s.id, GPC: d.spec.gpcOf(s.id), Blocks: len(s.blocks)})
 		}
 	}
 	d.dispatcher.room = room
-	for {
+	return room
+}
+
+// deal places as many of a kernel's blocks as fit on the given SMs, and ends the kernel if it has none left anywhere.
+// An SM asks for its next block while the last one's stores drain, which gives it a head start.
+func (d *Device) deal(g *grid, sms []*sm, headStart Cycle) {
+	for room := d.roomFor(g, sms); ; g.upNext = slices.Delete(g.upNext, 0, len(g.upNext)) {
 		more, err := g.peek()
 		switch {
 		case err != nil:
@@ -34,30 +40,40 @@ func (d *Device) deal(g *grid, sms []*sm) {
 		case !more && g.resident == 0:
 			d.finishKernel(g)
 			return
-		case !more || len(room) == 0:
+		case !more:
 			return
-		}
-		choice := d.dispatcher.policy.Choose(room)
-		s := d.sms[room[choice].ID]
-		gpcFree := &d.dispatcher.gpcFree[room[choice].GPC]
-		sent := max(d.now.ticks(), *gpcFree)
-		*gpcFree = sent + ticksOf(d.spec.Launch.BlockIntervalCycles)
-		s.place(g, g.upNext, sent.cycle()+max(1, Cycle(d.spec.Launch.BlockLatencyCycles)-d.dispatcher.headStart))
-		d.wakeSM(s)
-		g.steps += g.upNext.Steps
-		g.upNext, g.resident, g.result.Blocks = nil, g.resident+1, g.result.Blocks+1
-		if room[choice].Blocks++; !s.fits(g) {
-			room = slices.Delete(room, choice, choice+1)
+		case g.launch.Cluster.Size() > 1:
+			if !d.placeCluster(g, g.upNext) {
+				return
+			}
+		case len(room) == 0:
+			return
+		default:
+			choice := d.dispatcher.policy.Choose(room)
+			d.send(g, g.upNext[0], room[choice], headStart)
+			if room[choice].Blocks++; !d.sms[room[choice].ID].fits(g) {
+				room = slices.Delete(room, choice, choice+1)
+			}
 		}
 	}
 }
 
+func (d *Device) send(g *grid, source *kernel.Block, to roomySM, headStart Cycle) *block {
+	s, gpcFree := d.sms[to.ID], &d.dispatcher.gpcFree[to.GPC]
+	sent := max(d.now.ticks(), *gpcFree)
+	*gpcFree = sent + ticksOf(d.spec.Launch.BlockIntervalCycles)
+	b := s.place(g, source, sent.cycle()+max(1, Cycle(d.spec.Launch.BlockLatencyCycles)-headStart))
+	d.wakeSM(s)
+	g.steps, g.resident, g.result.Blocks = g.steps+source.Steps, g.resident+1, g.result.Blocks+1
+	return b
+}
+
 // dealAll offers SMs to every kernel that is past its launch, oldest first.
-func (d *Device) dealAll(sms []*sm) {
+func (d *Device) dealAll(sms []*sm, headStart Cycle) {
 	var scratch [4]*grid
 	for _, g := range append(scratch[:0], d.grids...) { // dealing can end kernels and begin others
 		if g.dealing {
-			d.deal(g, sms)
+			d.deal(g, sms, headStart)
 		}
 	}
 }
@@ -65,9 +81,7 @@ func (d *Device) dealAll(sms []*sm) {
 func (d *Device) blockEnded(s *sm) {
 	g, drained := s.retire()
 	g.resident--
-	d.dispatcher.headStart = drained
-	d.dealAll(d.sms[s.id : s.id+1])
-	d.dispatcher.headStart = 0
+	d.dealAll(d.sms[s.id:s.id+1], drained)
 	d.wakeSM(s)
 	if s.reserved {
 		d.grantReservations()
@@ -99,7 +113,7 @@ func (d *Device) Release(sms []int) {
 			d.reserve(w)
 		}
 	}
-	d.dealAll(d.sms)
+	d.dealAll(d.sms, 0)
 }
 
 // reserve takes the emptiest SMs, or none yet if too few are unreserved.

@@ -27,6 +27,7 @@ const lastCycle = Never / 2
 type engine struct {
 	now, window, windowStart, windowEnd Cycle
 	err                                 error
+	clustered                           bool // SMs may write to each other in this window
 
 	crew                *crew.Crew
 	threads             int
@@ -99,6 +100,9 @@ func (d *Device) openWindow(until Cycle) {
 	for d.threads == 1 && d.readSome() { // in bursts, so that parsing does not keep pushing the model out of the host's cache
 	}
 	d.windowStart, d.windowEnd = start, min(start+d.window, until)
+	if d.clustered = slices.ContainsFunc(d.grids, func(g *grid) bool { return !g.shaped || g.launch.Cluster.Size() > 1 }); d.clustered {
+		d.windowEnd = min(d.windowEnd, start+Cycle(d.spec.Async.ClusterCycles))
+	}
 	for _, w := range d.active {
 		if w.timer > start { // so that no SM has run past a launch that could use it
 			d.windowEnd = min(d.windowEnd, w.timer)
@@ -172,6 +176,9 @@ func (d *Device) runSM(worker, item int) { d.due[item].run(worker, d.windowEnd) 
 
 // runMemory takes the window's requests to the slices, runs the channels, and brings the replies back.
 func (d *Device) runMemory() {
+	if d.clustered {
+		d.deliverMail()
+	}
 	d.requests.run(d.windowStart, d.windowEnd)
 	d.requests.takeReached(func(slice int) { d.channels[slice/d.spec.L2.SlicesPerChannel].next = d.windowStart.ticks() })
 	d.dueChannels = d.dueChannels[:0]
@@ -194,27 +201,3 @@ func (d *Device) runMemory() {
 }
 
 func (d *Device) runChannel(_, item int) { d.dueChannels[item].run(d.windowEnd.ticks()) }
-
-var errNoSM = errors.New("work waits for SMs that are reserved")
-
-// deadlock explains why nothing can happen although work is left.
-func (d *Device) deadlock() error {
-	for _, s := range d.sms {
-		for _, b := range s.blocks {
-			for _, bar := range b.barriers {
-				w := bar.gate.first
-				if w == nil {
-					continue
-				}
-				name := fmt.Sprint("barrier ", bar.id)
-				if bar.id >= namedBarriers {
-					name = fmt.Sprintf("the barrier for %d warps", bar.warps)
-				}
-				g := b.tenant.grid
-				return g.errorf("deadlock: warp %d of block %v waits at PC %#04x on %s, where %d of %d warps have arrived",
-					w.index, b.source.At, g.instrs[w.steps[w.at-1].Instr()].PC, name, bar.arrived, bar.needed(b))
-			}
-		}
-	}
-	return errNoSM
-}

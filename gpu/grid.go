@@ -2,9 +2,7 @@ package gpu
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -29,12 +27,11 @@ type grid struct {
 	code    lowering
 	tallies [][]op // each thread's copy of the code
 
-	dealing   bool          // its launch latency has passed
-	upNext    *kernel.Block // read, and not yet placed
-	exhausted bool
-	resident  int
-	steps     int64 // in the blocks placed so far
-	result    KernelResult
+	dealing bool // its launch latency has passed
+	supply
+	resident int
+	steps    int64 // in the blocks placed so far
+	result   KernelResult
 }
 
 func newGrid(spec *Spec, source kernel.Kernel, workers int) (*grid, error) {
@@ -49,28 +46,6 @@ func newGrid(spec *Spec, source kernel.Kernel, workers int) (*grid, error) {
 	}
 	g.carveout, g.l1Ways = spec.split(g.needs.sharedBytes * min(occupancy.BlocksPerSM, ceilDiv(launch.Grid.Size(), spec.SMs)))
 	return g, nil
-}
-
-// peek reads the next block if none is in hand, and reports whether there is one.
-func (g *grid) peek() (bool, error) {
-	if g.upNext != nil || g.exhausted {
-		return g.upNext != nil, nil
-	}
-	block, err := g.source.NextBlock()
-	switch {
-	case errors.Is(err, io.EOF):
-		g.exhausted = true
-		return false, nil
-	case err != nil:
-		return false, err
-	case len(block.Warps) != g.needs.warps:
-		return false, g.errorf("block %v has %d warps, but its launch says %d", block.At, len(block.Warps), g.needs.warps)
-	}
-	if err := g.code.extend(block.Code); err != nil {
-		return false, g.errorf("%w", err)
-	}
-	g.upNext, g.instrs = block, block.Code
-	return true, nil
 }
 
 func (g *grid) errorf(format string, args ...any) error {
@@ -127,7 +102,7 @@ func (g *grid) summarise(r *KernelResult) {
 		*r.UnitCycles.of(static.unit) += g.code.spec.busyCycles(static, pc)
 		r.Rates.count(g.code.spec, static, pc)
 		r.Stalls.add(pc.Stalls)
-		if static.Effect == sass.BulkCopy {
+		if static.Effect == sass.BulkCopy && !static.bulk || static.Effect == sass.MbarrierWait && !static.hasValues {
 			r.Warnings.UntimedTransfers += pc.WarpInstructions
 		}
 		if !static.Known {

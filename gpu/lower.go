@@ -46,8 +46,10 @@ type op struct {
 type opDetail struct {
 	moreReads, moreWrites []slot
 	sass.Op
-	barrier    barrierUse
-	openGroups uint32 // that a wait for copies allows
+	barrier                      barrierUse
+	openGroups                   uint32 // that a wait for copies or products allows
+	closesGroup, hasValues, bulk bool
+	productTime                  tick // of a warpgroup's product
 }
 
 // lowering turns one kernel's instructions into ops.
@@ -68,6 +70,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 		in := &code[i]
 		o := op{opDetail: &opDetail{Op: sass.Decode(in.Opcode)}, records: uint8(in.Records()), addressed: in.Width != 0, hold: 1}
 		o.effect, o.space, o.bytes, o.lanes = o.Effect, o.Space, uint8(o.Bytes), uint8(o.Lanes)
+		o.closesGroup, o.hasValues, o.bulk = in.ClosesGroup, in.HasValues, in.Bulk
 		o.cached = !o.Coherent && l.spec.L1.CachesGlobal && (l.spec.L1.CachesStreaming || !o.Streaming)
 		if err := l.time(&o, in); err != nil {
 			return err
@@ -76,7 +79,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 		switch o.Effect {
 		case sass.BarrierSync, sass.BarrierArrive:
 			o.barrier = barrierOf(in.Immediates)
-		case sass.WaitCopies:
+		case sass.WaitCopies, sass.WaitProducts:
 			o.openGroups = openGroupsOf(in.Immediates)
 		}
 		o.plain = o.unit == unitLSU || o.Effect == sass.NoEffect && o.records == 0
@@ -105,6 +108,12 @@ func (l *lowering) time(o *op, in *kernel.Instr) error {
 		}
 	}
 	o.interval, o.latency = ticksOf(max(1, interval*float64(l.spec.SM.SubCores)/float64(count))), int32(math.Ceil(latency))
+	if o.Effect == sass.StartProduct {
+		// A register besides the sums holds A.
+		withA := !slices.ContainsFunc(in.Sources, func(r kernel.Reg) bool { return r < kernel.RZ && !slices.Contains(in.Dests, r) })
+		reading := Cycle(ceilDiv(o.MMA.SharedBytes(withA), l.spec.Shared.Banks*bankBytes)).ticks()
+		o.productTime, o.interval = max(o.interval, reading), Cycle(1).ticks()
+	}
 	if o.Jumps {
 		o.hold = int32(l.spec.SM.JumpCycles)
 	}
@@ -118,6 +127,9 @@ func (l *lowering) operands(o *op, in *kernel.Instr) {
 	dests, sources := in.Dests, in.Sources
 	if o.ResultFollowsFlag && len(dests) == 0 && len(sources) > 1 {
 		dests, sources = sources[:1], sources[1:]
+	}
+	if o.Effect == sass.StartProduct { // the program waits for its sums by other means
+		dests = nil
 	}
 	var scratch [32]kernel.Reg
 	regs := scratch[:0]

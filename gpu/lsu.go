@@ -76,7 +76,7 @@ func (s *sm) issueAccess(w *warp, o *op, step kernel.Step, now Cycle) tick {
 		a.group = w.copies.begin()
 	}
 	next := waitingAccess{id: id, mask: step.Mask()}
-	if record := w.takeRecords(o); o.addressed {
+	if record, _ := w.takeRecords(o); o.addressed {
 		next.addresses = kernel.Access(record)
 	}
 	w.inFlight++
@@ -210,7 +210,10 @@ func (s *sm) receive(now Cycle) {
 	u := &s.lsu
 	for s.link.replyAt <= now {
 		m := s.link.takeReply()
-		if m.kind != messageFill {
+		if m.tag < 0 {
+			s.answerTransfer(-m.tag, now)
+			continue
+		} else if m.kind != messageFill {
 			s.answer(m.tag, now, now)
 			continue
 		}
@@ -220,7 +223,16 @@ func (s *sm) receive(now Cycle) {
 			s.answer(r.tag, u.replayed.cycle(), now)
 		}
 	}
-	for ; u.waiting.len() > 0; u.waiting.pop() {
+	if u.waiting.len() > 0 {
+		s.resumeAccesses(now)
+	}
+	if s.tma.unsent.len() > 0 {
+		s.sendTransfers(now)
+	}
+}
+
+func (s *sm) resumeAccesses(now Cycle) {
+	for u := &s.lsu; u.waiting.len() > 0; u.waiting.pop() {
 		next := u.waiting.front()
 		w, o := s.ownerOf(&u.accesses.items[next.id])
 		if !s.process(next, w, o, now) {
@@ -252,8 +264,6 @@ func (s *sm) complete(id int32, w *warp, o *op, why stall, now Cycle) {
 	a := s.lsu.accesses.items[id]
 	s.lsu.accesses.put(id)
 	w.setResult(o, stampAt(a.doneAt, why))
-	w.settledAt = max(w.settledAt, a.doneAt)
-	w.inFlight--
 	if w.starved {
 		w.starved = false
 		s.prepare(w, w.readyAt, now)
@@ -261,7 +271,13 @@ func (s *sm) complete(id int32, w *warp, o *op, why stall, now Cycle) {
 	if o.effect == sass.AsyncCopy {
 		s.copyDone(w, a.group, a.doneAt, now)
 	}
-	if w.inFlight == 0 && w.idle.first != nil {
+	s.settle(w, a.doneAt, now)
+}
+
+// settle counts one of a warp's accesses or transfers as ended.
+func (s *sm) settle(w *warp, at, now Cycle) {
+	w.settledAt = max(w.settledAt, at)
+	if w.inFlight--; w.inFlight == 0 && w.idle.first != nil {
 		s.signal(&w.idle, w.settledAt, now)
 	}
 }

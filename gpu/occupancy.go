@@ -27,6 +27,9 @@ func (s *Spec) Occupancy(l kernel.Launch) (Occupancy, error) {
 	if min(l.Grid.X, l.Grid.Y, l.Grid.Z, l.Block.X, l.Block.Y, l.Block.Z) < 1 || min(l.Registers, l.SharedBytes) < 0 {
 		return Occupancy{}, fmt.Errorf("a grid of (%v) blocks of (%v) threads is no launch", l.Grid, l.Block)
 	}
+	if err := s.checkCluster(l); err != nil {
+		return Occupancy{}, err
+	}
 	needs := s.footprint(l)
 	o := Occupancy{BlocksPerSM: s.SM.MaxBlocks, Limit: "blocks"}
 	for _, r := range []struct {
@@ -46,6 +49,25 @@ func (s *Spec) Occupancy(l kernel.Launch) (Occupancy, error) {
 	}
 	o.Theoretical = float64(o.BlocksPerSM*needs.warps) / float64(s.SM.MaxWarps)
 	return o, nil
+}
+
+// gpcOf deals SMs out in pairs, as hardware has them.
+func (s *Spec) gpcOf(sm int) int { return sm / min(2, ceilDiv(s.SMs, s.GPCs)) % s.GPCs }
+
+func (s *Spec) checkCluster(l kernel.Launch) error {
+	c, largest := l.Cluster, 0
+	if c == (kernel.Dim{}) || c == kernel.Linear(1) {
+		return nil
+	}
+	for sm := range s.SMs {
+		if s.gpcOf(sm) == 0 {
+			largest++
+		}
+	}
+	if min(c.X, c.Y, c.Z) < 1 || max(c.X, c.Y, c.Z) > largest || c.Size() > largest {
+		return fmt.Errorf("a cluster of (%v) blocks fits no GPC: with sms at %d and gpcs at %d, the largest has %d SMs", c, s.SMs, s.GPCs, largest)
+	}
+	return nil
 }
 
 // split divides an SM's memory as the driver does: the least shared memory that holds the blocks, and the rest as L1.

@@ -12,6 +12,9 @@ func (s *sm) prefetch(end Cycle) {
 			break
 		}
 		id := m.tag
+		if id < 0 {
+			continue
+		}
 		if m.kind == messageFill {
 			open := &u.l1.open.items[id]
 			id, sum = open.oldest.tag, sum+uint64(u.l1.lines[open.place])

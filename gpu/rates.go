@@ -98,5 +98,5 @@ func (s *Spec) busyCycles(o *op, pc PCResult) int64 {
 	if o.unit == unitLSU {
 		return max(pc.WarpInstructions, pc.SharedPasses+pc.Sectors*SectorBytes/int64(s.L1.BytesPerCycle))
 	}
-	return int64(float64(pc.WarpInstructions) * float64(o.interval) / float64(Cycle(1).ticks()))
+	return int64(float64(pc.WarpInstructions) * float64(max(o.interval, o.productTime)) / float64(Cycle(1).ticks()))
 }

@@ -44,6 +44,10 @@ type block struct {
 	start, end Cycle
 	exitAt     Cycle // of its last instruction
 	barriers   []barrier
+	mbarriers  []mbarrier
+	cluster    *cluster
+	rank       int
+	atCluster  int // warps that have arrived at the cluster's barrier
 }
 
 func (s *sm) fits(g *grid) bool {
@@ -58,7 +62,7 @@ func (s *sm) fits(g *grid) bool {
 }
 
 // place gives the SM a block whose warps can first issue at start.
-func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
+func (s *sm) place(g *grid, source *kernel.Block, start Cycle) *block {
 	if s.cores == nil {
 		s.equip()
 	}
@@ -75,7 +79,7 @@ func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
 	if n := len(s.spare); n > 0 {
 		b, s.spare = s.spare[n-1], s.spare[:n-1]
 	}
-	*b = block{source: source, tenant: t, warps: b.warps[:0], barriers: b.barriers[:0], start: start, end: start + 1, exitAt: start}
+	*b = block{source: source, tenant: t, warps: b.warps[:0], barriers: b.barriers[:0], mbarriers: b.mbarriers[:0], start: start, end: start + 1, exitAt: start}
 	s.blocks = append(s.blocks, b)
 	for index, stream := range source.Warps {
 		slot := bits.TrailingZeros64(^s.taken)
@@ -86,6 +90,7 @@ func (s *sm) place(g *grid, source *kernel.Block, start Cycle) {
 		s.freeAt = min(s.freeAt, b.end)
 	}
 	s.next = min(s.next, start)
+	return b
 }
 
 func (s *sm) startWarp(b *block, index, slot int, stream kernel.Warp) *warp {
@@ -94,7 +99,7 @@ func (s *sm) startWarp(b *block, index, slot int, stream kernel.Warp) *warp {
 	clear(regs)
 	*w = warp{
 		steps: stream.First.Steps, data: stream.First.Data, rest: stream.Rest, regs: regs, copies: copyGroups{groups: w.copies.groups[:0]},
-		tenant: b.tenant, block: b, core: &s.cores[slot%len(s.cores)], bit: 1 << slot, index: index, slot: uint8(slot), since: b.start,
+		tenant: b.tenant, block: b, core: &s.cores[slot%len(s.cores)], bit: 1 << slot, index: int32(index), slot: uint8(slot), since: b.start,
 	}
 	s.arrivals++
 	s.infos[slot] = policy.Warp{Arrival: s.arrivals, Block: g.launch.Grid.Index(b.source.At), Index: index}

@@ -22,11 +22,13 @@ type sm struct {
 	prefetched uint64
 
 	link link
+	mail
 	wheel
 	warps *[maxWarps]warp
 	cores []subCore
 	infos []policy.Warp
 	residents
+	tma tma
 	lsu lsu
 }
 
@@ -66,6 +68,9 @@ func (s *sm) run(worker int, end Cycle) {
 		if s.link.replyAt <= now {
 			s.receive(now)
 		}
+		if s.mailAt <= now {
+			s.readMail(now)
+		}
 		for eligible := s.turnWheel(now); eligible != 0; {
 			c := s.warps[bits.TrailingZeros64(eligible)].core
 			s.issue(c, eligible&c.warps, now)
@@ -76,7 +81,7 @@ func (s *sm) run(worker int, end Cycle) {
 	s.next = min(now, s.freeAt)
 }
 
-func (s *sm) nextEvent() Cycle { return min(s.link.replyAt, s.nextChange(s.now)) }
+func (s *sm) nextEvent() Cycle { return min(s.link.replyAt, s.mailAt, s.nextChange(s.now)) }
 
 // refill moves a warp to its next segment, and reports whether there is one.
 func (s *sm) refill(w *warp) bool {
@@ -104,6 +109,7 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 		for i := range b.barriers {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}
+		s.passClusterIfFull(b, now)
 	}
 	if w.inFlight > 0 {
 		w.idle.hold(w, stallDrain)

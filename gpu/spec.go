@@ -10,13 +10,14 @@ type Spec struct {
 	ComputeCapability int     `toml:"compute_capability" range:"0,999" comment:"80 for sm_80"`
 	ClockMHz          float64 `toml:"clock_mhz" range:"1,100000"`
 	SMs               int     `toml:"sms" range:"1,4096"`
-	GPCs              int     `toml:"gpcs" range:"1,4096" comment:"SMs are dealt to them in turn"`
+	GPCs              int     `toml:"gpcs" range:"1,4096" comment:"pairs of SMs are dealt to them in turn"`
 
 	Launch   LaunchSpec   `toml:"launch"`
 	SM       SMSpec       `toml:"sm"`
 	Units    UnitCounts   `toml:"units" comment:"how many of each an SM has; its sub-cores share them equally"`
 	Ops      OpSpecs      `toml:"ops" comment:"for each class of instruction: its unit, the cycles to a dependent instruction, and the cycles it occupies the unit"`
 	Tensor   TensorSpec   `toml:"tensor" comment:"multiply-adds a cycle in one tensor unit; with 0, ops.tensor holds for every shape"`
+	Async    AsyncSpec    `toml:"async" comment:"Hopper's transfers, mbarriers and clusters"`
 	Shared   SharedSpec   `toml:"shared"`
 	L1       L1Spec       `toml:"l1"`
 	Crossbar CrossbarSpec `toml:"crossbar"`
@@ -100,6 +101,13 @@ type TensorSpec struct {
 	FP8       int     `toml:"fp8" range:"0,1e6"`
 	Int8      int     `toml:"int8" range:"0,1e6" comment:"narrower integers go faster in proportion"`
 	WarpShare float64 `toml:"warp_share" range:"0,1" comment:"of these rates that a single warp's MMA reaches, where warpgroups have their own; 0 means all"`
+}
+
+// AsyncSpec is the latencies of the parts that work behind the warps' backs.
+type AsyncSpec struct {
+	TransferCycles int `toml:"transfer_cycles" range:"0,1e9" comment:"what a TMA transfer takes beyond a load"`
+	MbarrierCycles int `toml:"mbarrier_cycles" range:"1,1e9" comment:"from an arrival or a check to the warp that goes on"`
+	ClusterCycles  int `toml:"cluster_cycles" range:"1,1e9" comment:"from one SM to another in its GPC"`
 }
 
 // SharedSpec is an SM's shared memory.

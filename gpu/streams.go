@@ -142,7 +142,7 @@ func (d *Device) fire(w *work) {
 	switch {
 	case w.grid != nil:
 		w.grid.dealing = true
-		d.deal(w.grid, d.sms)
+		d.deal(w.grid, d.sms, 0)
 	case w.transfer != nil:
 		d.growAccounts(1)
 		d.port.add(w, d.now)

@@ -10,11 +10,12 @@ import (
 
 // subCore issues one instruction a cycle from its warps.
 type subCore struct {
-	warps     uint64
-	scheduler policy.WarpScheduler
-	longBusy  uint16 // the units that are busy beyond the wheel's reach
-	unitFree  [unitSlots]tick
-	queue     memoryQueue
+	warps        uint64
+	scheduler    policy.WarpScheduler
+	longBusy     uint16 // the units that are busy beyond the wheel's reach
+	unitFree     [unitSlots]tick
+	queue        memoryQueue
+	productsFree tick
 }
 
 // warp is the state of one resident warp. What every instruction touches comes first.
@@ -36,12 +37,13 @@ type warp struct {
 	settledAt Cycle
 	idle      gate // signalled when none is in flight
 
-	rest      kernel.SegmentReader
-	block     *block
-	index     int // in its block
-	copies    copyGroups
-	nextWaits *warp // on the same gate
-	_         [8]byte
+	rest            kernel.SegmentReader
+	block           *block
+	copies          copyGroups
+	nextWaits       *warp // on the same gate
+	index           int32 // in its block
+	clusterArrivals uint32
+	products        *productGroups // made by its first
 }
 
 // issue runs the next instruction of one of a sub-core's eligible warps.
@@ -115,19 +117,20 @@ func (w *warp) setResult(o *op, at stamp) {
 	}
 }
 
-// takeRecords moves a warp past the records of one step, and returns the first.
-func (w *warp) takeRecords(o *op) (first kernel.Data) {
+// takeRecords moves a warp past the records of one step, and returns the first and the last.
+func (w *warp) takeRecords(o *op) (first, last kernel.Data) {
 	for i := range o.records {
-		if record := w.data.Next(); i == 0 {
-			first = record
+		if last = w.data.Next(); i == 0 {
+			first = last
 		}
 	}
-	return first
+	return first, last
 }
 
 // execute does whatever an instruction does besides arithmetic and memory access. It reports whether the warp goes on.
 func (s *sm) execute(w *warp, o *op, step kernel.Step, now Cycle) bool {
-	if w.takeRecords(o); step.Mask() == 0 {
+	first, values := w.takeRecords(o)
+	if step.Mask() == 0 {
 		return true
 	}
 	switch o.effect {
@@ -137,6 +140,23 @@ func (s *sm) execute(w *warp, o *op, step kernel.Step, now Cycle) bool {
 		w.copies.commit()
 	case sass.WaitCopies:
 		return s.waitForCopies(w, o.openGroups, now)
+	case sass.BulkCopy:
+		if o.bulk { // older tracers do not say what it moves
+			s.startTransfer(w, o, step, kernel.Bulk(first), now)
+		}
+	case sass.MbarrierInit, sass.MbarrierArrive, sass.MbarrierWait, sass.CopiesArrive:
+		if o.addressed && (o.hasValues || o.effect == sass.CopiesArrive) { // nor do they record the operand
+			return s.useMbarrier(w, o, step.Mask(), kernel.Access(first), kernel.Values(values), now)
+		}
+	case sass.ClusterArrive:
+		s.arriveAtCluster(w, now)
+	case sass.ClusterWait:
+		return s.waitForPhase(w, w.block.mbarrier(clusterBarrier), w.clusterArrivals-1, now)
+	case sass.StartProduct:
+		s.startProduct(w, o, now)
+	case sass.WaitProducts:
+		s.prepare(w, stampAt(max(now+1, w.products.doneAt(o.openGroups)), stallDependency), now)
+		return false
 	case sass.Fence:
 		s.waitUntilIdle(w, stampAt(now+1, stallFence), now)
 		return false

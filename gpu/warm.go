@@ -45,6 +45,10 @@ func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 			for _, p := range pieces {
 				d.warmLine(base+p.line, p.sectors, side, op.Effect != sass.Store && op.Effect != sass.Atomic)
 			}
+		} else if e.Bulk != nil && e.Mask != 0 {
+			for _, p := range bulkPieces(nil, e.Bulk) {
+				d.warmLine(p.line, p.sectors, side, op.Transfer == sass.Load)
+			}
 		}
 	}
 	return kernel.EachBlock(k, func(b *kernel.Block) error {

@@ -38,6 +38,7 @@ func (k *built) NextBlock() (*Block, error) {
 		return nil, io.EOF
 	}
 	block := &Block{At: k.launch.Grid.At(k.next), Warps: make([]Warp, k.launch.WarpsPerBlock())}
+	block.Cluster = k.launch.ClusterOf(block.At)
 	w := &k.builder
 	for i := range block.Warps {
 		threads := k.launch.Block.Size()
@@ -73,6 +74,7 @@ type Builder struct {
 	shared []Step // the last warp's steps, which the next will most often repeat
 	code   []Instr
 	atPC   [][]int // the indexes in code of the instructions seen at each PC
+	form   form    // of the next instruction
 	err    error
 }
 
@@ -131,17 +133,17 @@ func (w *Builder) emit(opcode string, dest Reg, sources []Reg, immediates []int6
 	}
 	known := slices.IndexFunc(w.atPC[slot], func(i int) bool {
 		in := &w.code[i]
-		return in.Opcode == opcode && (in.Width != 0) == addressed &&
+		return in.Opcode == opcode && (in.Width != 0) == addressed && (form{in.Bulk, in.HasValues, in.ClosesGroup}) == w.form &&
 			slices.Equal(in.Dests, dests) && slices.Equal(in.Sources, sources) && slices.Equal(in.Immediates, immediates)
 	})
 	if known < 0 {
 		known = len(w.atPC[slot])
 		w.atPC[slot] = append(w.atPC[slot], len(w.code))
 		w.define(Instr{PC: w.pc, Opcode: opcode, Dests: slices.Concat(dests), Sources: slices.Concat(sources),
-			Immediates: slices.Concat(immediates)}, addressed)
+			Immediates: slices.Concat(immediates), Bulk: w.form.bulk, HasValues: w.form.values, ClosesGroup: w.form.closesGroup}, addressed)
 	}
 	w.steps = append(w.steps, NewStep(w.atPC[slot][known], w.mask))
-	w.pc += instrBytes
+	w.pc, w.form = w.pc+instrBytes, form{}
 }
 
 func (w *Builder) define(in Instr, addressed bool) {
@@ -150,6 +152,8 @@ func (w *Builder) define(in Instr, addressed bool) {
 	switch {
 	case !op.Known:
 		w.err = fmt.Errorf("%s is not a SASS opcode", in.Opcode)
+	case in.Bulk != (op.Effect == sass.BulkCopy):
+		w.err = fmt.Errorf("%s: Transfer adds TMA instructions, and no others", in.Opcode)
 	case addressed && op.Bytes == 0:
 		w.err = fmt.Errorf("%s takes no address: add it with Op", in.Opcode)
 	case !addressed && op.Bytes != 0:

@@ -80,30 +80,12 @@ func (v Values) Groups() [][]uint64 {
 	return groups
 }
 
-// Bulk is one TMA transfer.
-type Bulk Data
-
-// BulkInfo is all of a TMA transfer but its addresses.
-type BulkInfo struct {
-	ElementBytes     uint64
-	Barrier          uint64 // the mbarrier's address, or 0
-	Multicast        uint64 // a mask of the receiving blocks, or 0
-	Bytes            uint64
-	BytesOutOfBounds uint64
-	Elements         uint64 // as the tracer counted them, those out of bounds included
+// Last is what a lane had in the last recorded operand, or 0 if there is none.
+func (v Values) Last(lane int) (word uint64) {
+	for rest := v[1:]; len(rest) > 0; rest = rest[1+rest[0]:] {
+		if n := int(rest[0]); n > 0 {
+			word = rest[1+min(lane, n-1)]
+		}
+	}
+	return word
 }
-
-const bulkInfoWords = 6
-
-// AppendBulk adds a [Bulk] with the global address of each element that is in bounds.
-func (d Data) AppendBulk(info BulkInfo, addresses []uint64) Data {
-	d = append(d, uint64(1+bulkInfoWords+len(addresses)),
-		info.ElementBytes, info.Barrier, info.Multicast, info.Bytes, info.BytesOutOfBounds, info.Elements)
-	return append(d, addresses...)
-}
-
-// Info describes the transfer.
-func (b Bulk) Info() BulkInfo { return BulkInfo{b[1], b[2], b[3], b[4], b[5], b[6]} }
-
-// Addresses lists the global address of each element that is in bounds.
-func (b Bulk) Addresses() []uint64 { return b[1+bulkInfoWords:] }

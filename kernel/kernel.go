@@ -47,6 +47,7 @@ type Launch struct {
 	Name          string // mangled, if it came from a compiler
 	ID            int
 	Grid, Block   Dim
+	Cluster       Dim // in blocks; zero if there are no clusters, or if only the blocks say
 	SharedBytes   int // a block
 	Registers     int // a thread
 	BinaryVersion int // the SM that the code was built for, such as 80

@@ -36,6 +36,15 @@ type MMA struct {
 // MultiplyAdds is the dense work of the instruction.
 func (m MMA) MultiplyAdds() int { return m.M * m.N * m.K }
 
+// SharedBytes is what a whole warpgroup reads from shared memory for the product.
+func (m MMA) SharedBytes(withA bool) int {
+	rows := m.N
+	if withA {
+		rows += m.M * warpsInGroup
+	}
+	return rows * m.K * m.Input.Bits() / 8
+}
+
 const (
 	warpBits       = 32 * RegisterBytes * 8
 	warpsInGroup   = 4
@@ -58,6 +67,7 @@ func (op *Op) describeMMA(name string, mods modifiers) {
 	case strings.HasSuffix(name, "GMMA"):
 		// Four warps share the product. Which operands are registers varies, so only the accumulator is widened.
 		mma.M, mma.Warpgroup = mma.M/warpsInGroup, true
+		op.Effect = StartProduct
 		op.DestRegs = regs(mma.M * mma.N * accumulatorBits)
 	case name == "HMMA" && mma.M == 8 && mma.K == 4:
 		// Volta does four 8x8x4 products at once, spread over four steps (two with f16 sums), on register pairs.

@@ -37,17 +37,25 @@ type Effect uint8
 
 // The effects.
 const (
-	NoEffect      Effect = iota
-	Load                 // reads memory
-	Store                // writes memory
-	Atomic               // reads and writes memory
-	AsyncCopy            // copies from global to shared memory, behind the warp's back
-	CommitCopies         // closes a group of asynchronous copies
-	WaitCopies           // waits until at most the immediate's number of groups are open
-	BarrierSync          // arrives at a barrier and waits for the rest
-	BarrierArrive        // arrives at a barrier and goes on
-	Fence                // waits for the warp's earlier accesses
-	BulkCopy             // starts a TMA transfer
+	NoEffect       Effect = iota
+	Load                  // reads memory
+	Store                 // writes memory
+	Atomic                // reads and writes memory
+	AsyncCopy             // copies from global to shared memory, behind the warp's back
+	CommitCopies          // closes a group of asynchronous copies
+	WaitCopies            // waits until at most the immediate's number of groups are open
+	BarrierSync           // arrives at a barrier and waits for the rest
+	BarrierArrive         // arrives at a barrier and goes on
+	Fence                 // waits for the warp's earlier accesses
+	BulkCopy              // starts a TMA transfer
+	MbarrierInit          // sets up an mbarrier
+	MbarrierArrive        // counts arrivals or bytes at one
+	MbarrierWait          // checks its phase, in a loop
+	CopiesArrive          // arrives at one when the warp's copies so far have ended
+	ClusterArrive         // arrives at the cluster's barrier and goes on
+	ClusterWait           // waits for the rest of the cluster to arrive
+	StartProduct          // starts a warpgroup's matrix product
+	WaitProducts          // waits until at most the immediate's number of groups of those are open
 )
 
 // Space is the memory that an address names.
@@ -77,6 +85,8 @@ type Op struct {
 	// ResultFollowsFlag says that a predicate comes first, so that a trace lists the result as the first source.
 	ResultFollowsFlag bool
 	MMA               MMA
+	Arrival           Arrival
+	Transfer          Effect // what a [BulkCopy] does to global memory
 	DestRegs          int    // how many consecutive registers the destination names
 	SourceRegs        [3]int // the same for the first sources
 }
@@ -96,6 +106,8 @@ func Decode(opcode string) Op {
 		op.describeMMA(name, mods)
 	case name == "BAR" && mods.has("ARV"):
 		op.Effect = BarrierArrive
+	case op.Class == Control:
+		op.describeAsync(name, mods)
 	default:
 		op.describeArithmetic(name, mods)
 	}

@@ -8,7 +8,7 @@ type BlockDispatcher interface {
 	Choose(room []SM) int
 }
 
-// SM is what a dispatcher may know of an SM. Consecutive SMs lie in different GPCs.
+// SM is what a dispatcher may know of an SM.
 type SM struct {
 	ID, GPC int
 	Blocks  int // resident now

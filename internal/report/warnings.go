@@ -37,7 +37,7 @@ func (w *Warnings) Lines() (lines []string) {
 	add(t.UnknownInstructions, "instruction(s) with an unknown opcode were timed as integer arithmetic: "+
 		strings.Join(t.UnknownOpcodes[:min(len(t.UnknownOpcodes), 20)], ", "))
 	add(int64(t.NewerBinary), fmt.Sprintf("kernel(s) have a binary version, up to %d, that is newer than the model, and were read as Hopper's", w.newest))
-	add(t.UntimedTransfers, "TMA transfer(s) were issued, but their traffic is not timed")
+	add(t.UntimedTransfers, "TMA transfer(s) or mbarrier wait(s) are not timed, because only version 6 of the tracer records what they need")
 	add(t.NullLanes, "active lane(s) had address 0, and made no access")
 	add(t.MissingBlocks, "block(s) of the grid are not in the trace and did not run; if that is a surprise, the file is cut short")
 	return lines
