@@ -26,7 +26,7 @@ type gpuFlags struct {
 
 func (f *gpuFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.name, "gpu", "", "a preset ("+strings.Join(gpu.Presets(), ", ")+") or a `FILE.toml`")
+	flags.StringVar(&f.name, "gpu", "", "a preset ("+strings.Join(gpu.Presets(), ", ")+"), a `FILE.toml`, or an earlier result's JSON")
 	flags.IntVar(&f.threads, "threads", 0, "threads to simulate on; results do not depend on it (default: one a core, up to 16)")
 	f.registerLayers(cmd)
 }

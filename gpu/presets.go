@@ -16,11 +16,14 @@ var presets, _ = fs.Sub(presetFiles, "presets") // fails only for a malformed na
 // Presets lists the names of the built-in GPUs.
 func Presets() []string { return specfile.Names(presets) }
 
-// LoadSpec reads a preset by its name, or a TOML file by its path.
+// LoadSpec reads a preset by its name, or by its path a TOML file or the JSON of an earlier result.
 func LoadSpec(nameOrPath string) (*Spec, error) {
 	spec := new(Spec)
 	return spec, specfile.Load(spec, presets, nameOrPath)
 }
+
+// MarshalJSON writes every number under its TOML key.
+func (s *Spec) MarshalJSON() ([]byte, error) { return specfile.JSON(s) }
 
 // Set applies an override such as "l2.size_kib=20480".
 func (s *Spec) Set(assignment string) error { return specfile.Set(s, assignment) }

@@ -32,8 +32,11 @@ func Names(presets fs.FS) []string {
 }
 
 // Load reads a preset by name, or a file by path, over spec. A document whose `extends` key names another preset or
-// file is laid over that one, so T needs a string field with that key.
+// file is laid over that one, so T needs a string field with that key. A JSON file is read as a stored result.
 func Load[T any](spec *T, presets fs.FS, nameOrPath string) error {
+	if parts := strings.Split(nameOrPath, keysMark); IsResult(parts[0]) {
+		return loadResult(spec, presets, parts[0], parts[1:])
+	}
 	return load(spec, presets, nameOrPath, nil)
 }
 
@@ -78,25 +81,38 @@ func read(presets fs.FS, source string) ([]byte, error) {
 
 // Decode lays one document over spec. Errors name the source, the line and the key.
 func Decode[T any](spec *T, source string, text []byte) error {
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(spec); err != nil {
+	if err := decode(spec, text); err != nil {
 		return locate[T](source, err)
 	}
 	return nil
 }
 
+func decode[T any](spec *T, text []byte) error {
+	return toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(spec)
+}
+
 func locate[T any](source string, err error) error {
+	line, cause := explain[T](err)
+	if line == 0 {
+		return fmt.Errorf("%s: %w", source, cause)
+	}
+	return fmt.Errorf("%s:%d: %w", source, line, cause)
+}
+
+// explain puts the decoder's error in a spec's terms. The line is 0 if it is not known.
+func explain[T any](err error) (line int, cause error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := unknown.Errors[0]
-		line, _ := first.Position()
-		return fmt.Errorf("%s:%d: %w", source, line, unknownKey[T](strings.Join(first.Key(), ".")))
+		line, _ = first.Position()
+		return line, unknownKey[T](strings.Join(first.Key(), "."))
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		key, cause := strings.Join(bad.Key(), "."), strings.TrimPrefix(bad.Error(), "toml: ")
-		if f, ok := find(new(T), key); ok && strings.HasPrefix(cause, "cannot decode") {
-			cause = key + " must be " + f.expected()
+		line, _ = bad.Position()
+		key, text := strings.Join(bad.Key(), "."), strings.TrimPrefix(bad.Error(), "toml: ")
+		if f, ok := find(new(T), key); ok && strings.HasPrefix(text, "cannot decode") {
+			text = key + " must be " + f.expected()
 		}
-		return fmt.Errorf("%s:%d: %s", source, line, cause)
+		return line, errors.New(text)
 	}
-	return fmt.Errorf("%s: %w", source, err)
+	return 0, err
 }

@@ -36,6 +36,9 @@ func Read(path string, maxBytes int64) ([]byte, error) {
 
 // Write replaces a file, or makes it. The text appears whole or not at all.
 func Write(path string, text []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, text, 0o666) // a link, a pipe or a device stays what it is
+	}
 	staging, err := os.MkdirTemp(filepath.Dir(path), ".warpline-*")
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
