@@ -40,9 +40,9 @@ func Example() {
 
 func chain(w *kernel.Builder) { w.Loop(250, func(int) { w.Op("FFMA", 1, 1) }) }
 
-func launchOn(t *testing.T, d *gpu.Device, stream uint64, blocks int) {
+func launchOn(t *testing.T, d *gpu.Device, stream uint64) {
 	t.Helper()
-	launch := shape(blocks, 1)
+	launch := shape(1, 1)
 	launch.Stream = stream
 	_, err := d.Launch(kernel.Build(launch, chain))
 	check(t, err)
@@ -55,8 +55,8 @@ func TestStreamsOverlapOnlyIfTheSpecAllows(t *testing.T) {
 		end        gpu.Cycle
 	}{{"2", 1, 1001}, {"2", 0, 2002}, {"1", 1, 2002}} {
 		d := newDevice(t, testSpec(t, "launch.max_concurrent_kernels="+c.concurrent), gpu.Options{})
-		launchOn(t, d, 0, 1)
-		launchOn(t, d, c.second, 1)
+		launchOn(t, d, 0)
+		launchOn(t, d, c.second)
 		events, err := drain(d)
 		check(t, err)
 		wantEqual(t, "the end", events[1].End, c.end)
@@ -65,8 +65,8 @@ func TestStreamsOverlapOnlyIfTheSpecAllows(t *testing.T) {
 
 func TestTheGapBetweenLaunchesIsNoPartOfEither(t *testing.T) {
 	d := newDevice(t, testSpec(t, "host.launch_gap_us=0.5"), gpu.Options{})
-	launchOn(t, d, 0, 1)
-	launchOn(t, d, 0, 1)
+	launchOn(t, d, 0)
+	launchOn(t, d, 0)
 	events, err := drain(d)
 	check(t, err)
 	wantEqual(t, "one kernel", d.Spec().Elapsed(events[1], events[1]).Nanoseconds(), 1001)
@@ -75,7 +75,7 @@ func TestTheGapBetweenLaunchesIsNoPartOfEither(t *testing.T) {
 
 func TestAdvancingInStepsChangesNothing(t *testing.T) {
 	d := newDevice(t, testSpec(t), gpu.Options{})
-	launchOn(t, d, 0, 1)
+	launchOn(t, d, 0)
 	for until := gpu.Cycle(37); ; until += 37 {
 		event, err := d.Advance(t.Context(), until)
 		check(t, err)

@@ -111,8 +111,8 @@ func TestPeakBandwidths(t *testing.T) {
 		{"the SMs' ports", nil, reading("LDG.E.128.STRONG.GPU", 1<<19), 4 * 64},
 		{"the slices", []string{"l2.bytes_per_cycle=16"}, reading("LDG.E.128.STRONG.GPU", 1<<19), 8 * 16},
 		{"the credits", []string{"crossbar.credits=40"}, reading("LDG.E.128.STRONG.GPU", 1<<19), 4 * 40 * 32 / 202},
-		{"DRAM", []string{"crossbar.credits=1024"}, reading("LDG.E.128", 1<<30), 4 * 32},
-		{"DRAM with refresh", []string{"crossbar.credits=1024", "dram.refresh_share=0.2"}, reading("LDG.E.128", 1<<30), 4 * 32 * 0.8},
+		{"DRAM", []string{"crossbar.credits=1024", "dram.queue=1024"}, reading("LDG.E.128", 1<<30), 4 * 32},
+		{"DRAM with refresh", []string{"crossbar.credits=1024", "dram.queue=1024", "dram.refresh_share=0.2"}, reading("LDG.E.128", 1<<30), 4 * 32 * 0.8},
 	} {
 		d := newDevice(t, testSpec(t, c.sets...), gpu.Options{})
 		d.WarmL2(kernel.Span{Address: base, Bytes: 1 << 19})

@@ -42,8 +42,8 @@ func (b bed) latency(kib int) (Latency, error) {
 		}
 	}
 	result, err := b.run(b.launch("chase", 1, 1, 16).Command(func(w *kernel.Builder) {
-		order.chase(w, 0, inL1)
-		order.chase(w, inL1, timedLoads)
+		order.chase(w, 0, inL1+1) // the first timed load waits for the last of these
+		order.chase(w, inL1+1, timedLoads)
 	}))
 	if err != nil {
 		return Latency{}, err

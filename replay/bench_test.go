@@ -42,8 +42,7 @@ func BenchmarkReplay(b *testing.B) {
 func benchmark(b *testing.B, spec *gpu.Spec, commands []kernel.Command) {
 	var instructions int64
 	for b.Loop() {
-		kernels, _ := run(b, spec, gpu.Options{Threads: 1}, commands, replay.Options{})
-		for _, k := range kernels {
+		for _, k := range run(b, spec, gpu.Options{Threads: 1}, commands, replay.Options{}) {
 			instructions += k.WarpInstructions
 		}
 	}

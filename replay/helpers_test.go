@@ -25,17 +25,16 @@ func writeFile(t testing.TB, name, text string) string {
 	return path
 }
 
-func run(t testing.TB, spec *gpu.Spec, how gpu.Options, commands []kernel.Command, options replay.Options) ([]replay.Kernel, replay.Summary) {
+func run(t testing.TB, spec *gpu.Spec, how gpu.Options, commands []kernel.Command, options replay.Options) []replay.Kernel {
 	t.Helper()
 	d := must(gpu.New(spec, how))
 	var kernels []replay.Kernel
 	options.OnKernel = func(k replay.Kernel) { kernels = append(kernels, k) }
-	summary, err := replay.Run(t.Context(), d, commands, options)
-	if err != nil {
+	if _, err := replay.Run(t.Context(), d, commands, options); err != nil {
 		t.Fatal(err)
 	}
 	if err := d.Close(); err != nil {
 		t.Fatal(err)
 	}
-	return kernels, summary
+	return kernels
 }
