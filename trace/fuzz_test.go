@@ -14,7 +14,7 @@ func checkFile(t *testing.T, name string, data []byte) {
 	if _, placed := errors.AsType[*Error](wantErr); wantErr != nil && !placed {
 		t.Fatalf("the error %q names no file", wantErr)
 	}
-	// Each chunk of one byte has at most one line, so nothing can be taken as a run.
+	// Chunks this small break up the runs of lines that the parser would predict.
 	set(t, &chunkBytes, 1+len(data)/512)
 	set(t, &memoryBudget, 256)
 	got, err := readFile(path, 0)
