@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -42,7 +43,7 @@ type Config struct {
 // The limits of a config, which are far beyond any that fits an SM.
 const (
 	maxTileExtent = 4096
-	maxStages     = 64
+	maxStages     = 48
 	maxWarps      = 32
 	maxSplitK     = 1024
 )
@@ -104,17 +105,10 @@ func extents(text string) (numbers []int) {
 
 // check refuses what is no kernel on any GPU.
 func (c *Config) check() error {
-	within := func(most int, numbers ...int) bool {
-		for _, n := range numbers {
-			if n < 1 || n > most {
-				return false
-			}
-		}
-		return true
-	}
+	upTo := func(most int, numbers ...int) bool { return slices.Min(numbers) >= 1 && slices.Max(numbers) <= most }
 	hasGrid, hasCluster := c.Warps != Shape{}, c.Cluster != Cluster{} && c.Cluster != Cluster{1, 1}
 	switch {
-	case !within(maxTileExtent, c.Tile.M, c.Tile.N, c.Tile.K):
+	case !upTo(maxTileExtent, c.Tile.M, c.Tile.N, c.Tile.K):
 		return fmt.Errorf("a tile's extents must be from 1 to %d", maxTileExtent)
 	case c.Stages < 2 || c.Stages > maxStages:
 		return fmt.Errorf("it needs from 2 to %d stages", maxStages)
@@ -124,13 +118,13 @@ func (c *Config) check() error {
 		return errors.New("split-K and stream-K exclude each other")
 	case c.Schedule == "" && hasCluster:
 		return errors.New("a cluster needs a schedule, cooperative or pingpong")
-	case c.Schedule == "" && (hasGrid && !within(maxWarps, c.Warps.M, c.Warps.N, c.Warps.K, c.Warps.volume()) || !hasGrid && !within(maxWarps, c.WarpCount)):
+	case c.Schedule == "" && (hasGrid && !upTo(maxWarps, c.Warps.M, c.Warps.N, c.Warps.K, c.Warps.volume()) || !hasGrid && !upTo(maxWarps, c.WarpCount)):
 		return fmt.Errorf("it needs from 1 to %d warps", maxWarps)
 	case c.Schedule == "":
 		return nil
 	case hasGrid || c.WarpCount != 0:
 		return errors.New("a schedule fixes the warps")
-	case hasCluster && !within(maxClusterBlocks, c.Cluster.M, c.Cluster.N, c.Cluster.size()):
+	case hasCluster && !upTo(maxClusterBlocks, c.Cluster.M, c.Cluster.N, c.Cluster.size()):
 		return fmt.Errorf("a cluster has from 1 to %d blocks", maxClusterBlocks)
 	}
 	return oneOf("schedule", c.Schedule, []Schedule{Cooperative, PingPong})

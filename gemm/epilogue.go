@@ -19,9 +19,12 @@ var geluSteps = []struct {
 
 // finish has a warp do what a piece's role asks, once the main loop is over. Warps from first on share the tile.
 func (g *generator) finish(p *piece, at *origin, warp, first int) {
-	f := form{warp: warp, matrix: p.Shape, valid: p.extent(g.config.Tile), role: p.role}
-	if f.valid.K = 0; p.role == helper {
+	f := form{warp: warp, matrix: p.Shape, valid: p.outputExtent(g.config.Tile), role: p.role}
+	// Slices end together, so the last waits for the others about as long as it takes to do as they do.
+	if p.role == helper || p.role == gathers && g.config.SplitK > 1 {
 		g.once(warp, at, form{label: "share", warp: warp}, g.shareSums)
+	}
+	if p.role == helper {
 		return
 	}
 	for n := p.helpers; n > 0; n-- {

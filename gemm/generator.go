@@ -29,11 +29,12 @@ type generator struct {
 
 // form is all that a routine depends on.
 type form struct {
-	label  string
-	warp   int
-	matrix Shape // of the whole product, which gives the pitches
-	valid  Shape // the part of the tile that lies within it
-	role   role
+	label        string
+	warp         int
+	matrix       Shape // of the whole product, which gives the pitches
+	valid        Shape // the part of the tile that lies within it
+	role         role
+	rank, parity int // of the block in its cluster, and of an mbarrier's phase
 }
 
 func (p *Plan) command(at Placement, launch kernel.Launch, build func(*generator)) kernel.Command {
@@ -84,6 +85,7 @@ func (g *generator) NextBlock() (*kernel.Block, error) {
 	}
 	g.build(g)
 	block := &kernel.Block{At: g.launch.Grid.At(g.next), Warps: make([]kernel.Warp, len(g.streams))}
+	block.Cluster = g.launch.ClusterOf(block.At)
 	for i := range g.streams {
 		g.once(i, nil, form{label: "exit"}, func(w *kernel.Builder, _ form) { w.Op("EXIT", none) })
 		block.Steps += g.streams[i].steps()

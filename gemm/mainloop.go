@@ -14,6 +14,7 @@ const (
 	loopIntegers        = 10 // that count iterations and wrap the stages around
 	loopUniforms        = 18
 	integersPerLoad     = 4 // that unpack its predicate and move its pointer
+	uniformsPerTransfer = 6 // that make its coordinates
 	groupLoopIntegers   = 6
 	uniformsPerGroupMMA = 4 // that make its two descriptors
 )
@@ -35,7 +36,8 @@ func (g *generator) mainLoop(p *piece, at *origin, warp int) {
 		case tile == 0:
 			f.valid.K, k = residue, 0
 		}
-		stream.add(pass{g.routine(f, body), count, at, uint64(k), int32(max(0, tile-ahead)), int32(tile)})
+		stream.add(pass{routine: g.routine(f, body), count: count, origin: at,
+			k: uint64(k), reading: int32(max(0, tile-ahead)), filling: int32(tile)})
 	}
 	g.once(warp, nil, form{label: "set-up"}, g.setUp)
 	run("fill", g.fill, 0, 1)

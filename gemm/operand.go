@@ -62,6 +62,8 @@ func (p *Plan) layOutOperands() error {
 			return fmt.Errorf("TMA needs the rows of A, B and C to be multiples of %d bytes", vectorBytes)
 		case p.family == multistage && o.access < minCopyBytes:
 			return fmt.Errorf("asynchronous copies need the rows of %s to be multiples of %d bytes", name, minCopyBytes)
+		case o.lines()%(matrixRows*len(p.config.Cluster.peers(0, i))) != 0 && p.family == specialised:
+			return fmt.Errorf("the tile of %s is too small to share among the cluster", name)
 		case o.lanesInLine == 0 || o.lineBytes()%(o.lanesInLine*o.vector) != 0:
 			return fmt.Errorf("the tile's rows of %s, of %d bytes, do not divide among a warp's lanes", name, o.lineBytes())
 		}

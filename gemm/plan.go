@@ -91,7 +91,7 @@ func (p *Plan) chooseFamily() error {
 	}
 	p.instruction, _ = warpInstruction(p.arch(), problem.Input, problem.Accumulator) // checked above
 	warps := cmp.Or(c.Warps.volume(), c.WarpCount)
-	groupCanRead := p.arch() > hopper && problem.Input != F32 && (problem.Input.bytes() == 2 || problem.Layout == TN)
+	groupCanRead := p.arch() >= hopper && problem.Input != F32 && (problem.Input.bytes() == 2 || problem.Layout == TN)
 	switch {
 	case c.Schedule != "" && p.arch() < hopper:
 		return fmt.Errorf("TMA needs sm_%d, but the GPU is sm_%d", hopper, p.arch())
@@ -148,8 +148,8 @@ func (p *Plan) arrangeWarps() error {
 	if p.warps.K > 1 && p.problem.Input == F32 {
 		return errors.New("without tensor cores, warps cannot share K")
 	}
-	if p.family < specialised && bits.OnesCount(uint(c.Tile.K)) != 1 {
-		return errors.New("the tile's K must be a power of two")
+	if bits.OnesCount(uint(c.Tile.K)) != 1 || bits.OnesCount(uint(c.Cluster.size())) != 1 {
+		return errors.New("the tile's K and the cluster's sides must be powers of two")
 	}
 	return nil
 }
@@ -193,6 +193,9 @@ func (p *Plan) claimResources() (err error) {
 	p.launch = kernel.Launch{
 		Name: p.Name(), Grid: kernel.Linear(1), Block: kernel.Linear(p.blockWarps() * kernel.WarpSize),
 		SharedBytes: p.sharedBytes(), Registers: p.registers.count, BinaryVersion: p.arch(),
+	}
+	if size := p.config.Cluster.size(); size > 1 {
+		p.launch.Grid, p.launch.Cluster = kernel.Linear(size), kernel.Linear(size)
 	}
 	if p.occupancy, err = p.spec.Occupancy(p.launch); err != nil {
 		return err

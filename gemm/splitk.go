@@ -21,7 +21,7 @@ func (g *generator) shareSums(w *kernel.Builder, f form) {
 		w.Strided("STG.E.128", g.partial(f.warp, n), vectorBytes, none, globalPointer, g.registers.sum(n*registersAtOnce))
 	}
 	g.syncTile(w, f.warp)
-	if f.warp%g.warps.volume() == 0 {
+	if g.leads(f.warp) {
 		w.Op("MEMBAR.SC.GPU", none)
 		w.Masked(1, func() { w.Strided("RED.E.ADD.STRONG.GPU", baseFlag.plus(0), 0, none, globalPointer, firstScratch) })
 	}
@@ -29,7 +29,7 @@ func (g *generator) shareSums(w *kernel.Builder, f form) {
 
 // gatherSums adds one helper's sums. Its flag is read once: a helper stores before it does the rest of its work.
 func (g *generator) gatherSums(w *kernel.Builder, f form) {
-	if f.warp%g.warps.volume() == 0 {
+	if g.leads(f.warp) {
 		w.Masked(1, func() { w.Strided("LDG.E.STRONG.GPU", baseFlag.plus(0), 0, firstScratch, globalPointer) })
 		w.Op("ISETP.GE.AND", none, firstScratch)
 	}
@@ -46,6 +46,9 @@ func (g *generator) gatherSums(w *kernel.Builder, f form) {
 		}
 	}
 }
+
+// leads says whether a warp is the first of those that share a tile.
+func (p *Plan) leads(warp int) bool { return warp%p.warps.volume() == p.blockWarps()%p.warps.volume() }
 
 // syncTile is a barrier for the warps that share a tile.
 func (g *generator) syncTile(w *kernel.Builder, warp int) {

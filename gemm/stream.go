@@ -57,7 +57,8 @@ func newRoutine(s kernel.Segment) *routine {
 // pass runs a routine count times, each time one tile further along K and one stage on.
 type pass struct {
 	*routine
-	count int
+	oddLaps *routine // if set, takes its place in every other lap of the stages
+	count   int
 	*origin
 	k                uint64 // of the tile that its first run loads, from the origin
 	reading, filling int32  // the stages of its first run
@@ -96,8 +97,12 @@ func (s *warpStream) NextSegment() (kernel.Segment, error) {
 		return kernel.Segment{}, io.EOF
 	}
 	p := &s.passes[0]
-	segment := p.Segment
-	if len(p.relative) > 0 {
+	r := p.routine
+	if p.oddLaps != nil && int(p.reading)/s.stages%2 == 1 {
+		r = p.oddLaps
+	}
+	segment := r.Segment
+	if len(r.relative) > 0 {
 		var bases [numBases]uint64
 		copy(bases[:], p.bases[:])
 		bases[baseA] += p.k * p.perK[0]
@@ -105,7 +110,7 @@ func (s *warpStream) NextSegment() (kernel.Segment, error) {
 		stage := func(n int32) uint64 { return uint64(int(n) % s.stages * s.stageBytes) }
 		bases[baseReading], bases[baseNext], bases[baseFilling] = stage(p.reading), stage(p.reading+1), stage(p.filling)
 		segment.Data = slices.Clone(segment.Data)
-		for _, i := range p.relative {
+		for _, i := range r.relative {
 			word := segment.Data[i]
 			segment.Data[i] = bases[word>>offsetBits&0xf] + word&(1<<offsetBits-1)
 		}

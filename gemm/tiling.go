@@ -221,3 +221,9 @@ func (t *tiling) tileAt(index int) piece {
 func (p *piece) extent(tile Shape) Shape {
 	return Shape{max(0, min(tile.M, p.M-p.row)), max(0, min(tile.N, p.N-p.column)), p.depth}
 }
+
+// outputExtent leaves out the depth.
+func (p *piece) outputExtent(tile Shape) Shape {
+	extent := p.extent(tile)
+	return Shape{M: extent.M, N: extent.N}
+}
