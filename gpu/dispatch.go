@@ -79,6 +79,9 @@ func (d *Device) dealAll(sms []*sm, headStart Cycle) {
 }
 
 func (d *Device) blockEnded(s *sm) {
+	if d.watcher != nil {
+		d.watchBlock(s)
+	}
 	g, drained := s.retire()
 	g.resident--
 	d.dealAll(d.sms[s.id:s.id+1], drained)
