@@ -3,9 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,17 +10,19 @@ import (
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/gpu/policy"
 	"github.com/warpline/warpline/internal/report"
+	"github.com/warpline/warpline/internal/whatif"
 	"github.com/warpline/warpline/replay"
 	"github.com/warpline/warpline/trace"
 )
 
 type runFlags struct {
 	gpuFlags
-	json, csv, details bool
-	pcs                int
-	kernels            string
-	warmSkipped        bool
-	repeats            replay.Repeats
+	viewFlags
+	json, csv, details  bool
+	pcs                 int
+	kernels             string
+	warmSkipped, whatIf bool
+	repeats             replay.Repeats
 }
 
 func newRunCommand(policies []policy.Policy) *cobra.Command {
@@ -31,15 +30,18 @@ func newRunCommand(policies []policy.Policy) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run WORKLOAD",
 		Short: "Replay a trace cycle by cycle",
-		Long:  "Replay a trace cycle by cycle, and report each kernel's time and counters.\n\n" + workloadHelp(),
+		Long:  "Replay a trace cycle by cycle, and report each kernel's time, its counters and what holds it back.\n\n" + workloadHelp(),
 		Example: `  warpline run example:transpose
   warpline run traces/ --gpu a100 --set l2.size_kib=20480 --json
   warpline run traces/kernelslist.g --config gpgpusim.config --config trace.config
-  warpline run traces/ --kernels 5-9,gemm --warm-skipped`,
+  warpline run traces/ --kernels 5-9,gemm --warm-skipped
+  warpline run example:transpose --what-if --html report.html --timeline trace.json
+  warpline run traces/ --gpu earlier-result.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	f.register(cmd)
+	f.registerViews(cmd)
 	registerRepeats(cmd, &f.repeats)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
@@ -48,6 +50,7 @@ func newRunCommand(policies []policy.Policy) *cobra.Command {
 	flags.IntVar(&f.pcs, "pcs", 8, "list the `N` instructions of each kernel that stall longest; -1 lists all, by address")
 	flags.StringVar(&f.kernels, "kernels", "", selectionHelp)
 	flags.BoolVar(&f.warmSkipped, "warm-skipped", false, "let the launches that --kernels skips warm L2, untimed")
+	flags.BoolVar(&f.whatIf, "what-if", false, "run again with one limit lifted at a time, and report each speed-up")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	return cmd
 }
@@ -56,6 +59,9 @@ func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 	started, stderr := time.Now(), cmd.ErrOrStderr()
 	if err := f.repeats.Validate(); err != nil {
 		return usageError{err}
+	}
+	if err := f.checkViews(); err != nil {
+		return err
 	}
 	entries, err := loadWorkload(workload)
 	if err != nil {
@@ -83,46 +89,16 @@ func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 		fmt.Fprintf(stderr, "note: using --gpu %s, the preset nearest binary version %d\n", spec.Name, binaryVersion)
 	}
 
-	var mu sync.Mutex // an interrupted simulation may still be running
-	var warnings report.Warnings
-	kernels := map[int]report.Kernel{} // the latest run of each
-	result, names := report.Run{Workload: workload, GPU: spec.Name, ClockMHz: spec.ClockMHz, Kernels: []report.Kernel{}}, report.Names{}
-	options.OnKernel = func(k replay.Kernel) {
-		mu.Lock()
-		defer mu.Unlock()
-		if kernels[k.Number] = report.NewKernel(k, names, f.pcs); k.Timing.Runs == 1 {
-			warnings.Add(k.KernelResult)
-		}
-	}
-	var clearProgress func()
-	options.OnProgress, clearProgress = progress("simulating")
-	err = onDevice(cmd.Context(), spec, f.options(), func(d *gpu.Device) error {
-		timing, err := replay.Measure(cmd.Context(), d, commands, options, f.repeats)
-		mu.Lock()
-		defer mu.Unlock()
-		result.Timing = timing
+	s := simulation{Study: whatif.Study{Spec: spec, Device: f.options(), Commands: commands, Options: options, Repeats: f.repeats}, pcs: f.pcs}
+	result, err := s.run(cmd.Context(), f.watch(spec), stderr)
+	if result == nil {
 		return err
-	})
-	clearProgress()
-	mu.Lock()
-	defer mu.Unlock()
-	result.Kernels = slices.AppendSeq(result.Kernels, maps.Values(kernels))
-	switch {
-	case errors.Is(err, errInterrupted):
-		result.Stopped = "interrupted"
-		err = fmt.Errorf("%w after %d kernel(s)", err, len(result.Kernels))
-	case err != nil:
-		return err
-	case result.Timing.Limited:
-		result.Stopped = "limit"
-		fmt.Fprintln(stderr, "note: a limit in the configuration stopped the run")
 	}
-	for _, line := range warnings.Lines() {
-		fmt.Fprintln(stderr, line)
+	if err == nil && f.whatIf {
+		err = s.addWhatIf(cmd.Context(), result)
 	}
-	slices.SortFunc(result.Kernels, func(a, b report.Kernel) int { return a.Number - b.Number })
-	result.Host.Seconds = time.Since(started).Seconds()
-	return errors.Join(f.write(cmd, &result), err)
+	result.Workload, result.Options.Kernels, result.Host.Seconds = workload, f.kernels, time.Since(started).Seconds()
+	return errors.Join(f.write(cmd, result), f.saveViews(result.Page, stderr), err)
 }
 
 func (f *runFlags) write(cmd *cobra.Command, result *report.Run) error {

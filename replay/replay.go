@@ -35,9 +35,9 @@ type Options struct {
 
 // Limits stop a run early. 0 means no limit.
 type Limits struct {
-	Cycles             gpu.Cycle
-	ThreadInstructions int64
-	Blocks             int64
+	Cycles             gpu.Cycle `json:"max_cycles,omitempty"`
+	ThreadInstructions int64     `json:"max_thread_instructions,omitempty"`
+	Blocks             int64     `json:"max_blocks,omitempty"`
 }
 
 // Kernel is the result of one launch.

@@ -15,7 +15,7 @@ const lowOccupancyShare = 0.7
 
 func (k *subject) lowOccupancy() *Finding {
 	o, launch := k.Occupancy, k.Launch
-	if allResident := k.Blocks <= int64(o.BlocksPerSM*k.spec.SMs); allResident || o.Theoretical >= lowOccupancyShare || k.busiest >= saturatedShare {
+	if allResident := launch.Grid.Size() <= o.BlocksPerSM*k.spec.SMs; allResident || o.Theoretical >= lowOccupancyShare || k.busiest >= saturatedShare {
 		return nil
 	}
 	f := Finding{Kind: LowOccupancy, Lift: LiftOccupancy, AtStake: min(1-o.Theoretical, 1-k.busiest)}
@@ -50,6 +50,8 @@ func (k *subject) lowOccupancy() *Finding {
 	return &f
 }
 
+func (k *subject) ranWhole() bool { return k.Blocks == int64(k.Launch.Grid.Size()) }
+
 // Wave is how many blocks the GPU runs at once, if every SM has as many of them as the next.
 func Wave(spec *gpu.Spec, k *gpu.KernelResult) int64 {
 	sms := int64(spec.SMs)
@@ -60,7 +62,7 @@ func (k *subject) lastWave() *Finding {
 	const leastLoss = 0.1
 	wave := Wave(k.spec, k.KernelResult)
 	full, last := k.Blocks/wave, k.Blocks%wave
-	if full == 0 || last == 0 {
+	if full == 0 || last == 0 || !k.ranWhole() {
 		return nil
 	}
 	// Blocks do not really move in step, so the loss is no more than the room that was seen to stand empty.
@@ -85,7 +87,7 @@ func (k *subject) lastWave() *Finding {
 func (k *subject) smallGrid() *Finding {
 	const leastIdle = 0.25
 	idle := 1 - float64(k.Blocks)/float64(k.spec.SMs)
-	if idle < leastIdle || k.Warnings.MissingBlocks > 0 {
+	if idle < leastIdle || !k.ranWhole() {
 		return nil
 	}
 	// More SMs shorten no warp's own waits. They help as far as the few that are used are busy.

@@ -98,7 +98,7 @@ func (k *subject) limit() (string, Finding) {
 	switch {
 	case k.launchShare >= 0.5:
 		return "launch", Finding{
-			Kind: Limit, Title: "Limited by its launch", Lift: LiftLaunch,
+			Kind: Limit, Title: "Limited by its launch", Lift: LiftLaunch, AtStake: rounded(k.launchShare),
 			Evidence:   fmt.Sprintf("%s of its %.2f µs pass before the first instruction.", percent(k.launchShare), k.TimeUS),
 			Suggestion: "Fuse it with its neighbours, or give each launch more work.",
 		}

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"slices"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -18,6 +19,9 @@ var style string
 
 //go:embed page.js
 var script string
+
+// Mark is how a written page starts.
+const Mark = `<!doctype html><html lang="en" class="warpline">`
 
 // Content is what a section shows: a [Table], [Notes], a chart, or any other node of HTML.
 type Content = g.Node
@@ -56,7 +60,7 @@ func (p Page) Write(out io.Writer) error {
 	hash := sha256.Sum256([]byte(script))
 	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-%s'", base64.StdEncoding.EncodeToString(hash[:]))
 	w := bufio.NewWriter(out)
-	err := h.Doctype(h.HTML(h.Lang("en"),
+	err := h.Doctype(h.HTML(h.Lang("en"), h.Class("warpline"),
 		h.Head(
 			h.Meta(h.Charset("utf-8")),
 			h.Meta(g.Attr("http-equiv", "Content-Security-Policy"), h.Content(policy)),
@@ -84,7 +88,7 @@ func sections(all []Section, heading func(...g.Node) g.Node) g.Node {
 			return nil
 		}
 		return h.Section(g.If(s.Half, h.Class("half")), g.If(s.Title != "", heading(g.Text(s.Title))),
-			g.If(s.Note != "", h.P(h.Class("note"), g.Text(s.Note))), s.Content)
+			g.If(s.Note != "", Remark(s.Note)), s.Content)
 	}))
 }
 
@@ -94,6 +98,7 @@ type Note struct {
 	Text         string
 	Places       []string // in code
 	Advice       string
+	Warns        bool // of a fault
 }
 
 // Notes is a list of them, in order of weight.
@@ -102,7 +107,8 @@ type Notes []Note
 // Render writes HTML.
 func (n Notes) Render(w io.Writer) error {
 	return h.Ol(h.Class("notes"), g.Map(n, func(note Note) g.Node {
-		return h.Li(h.Strong(g.Text(note.Title)), g.If(note.Badge != "", h.Mark(g.Text(note.Badge))), h.P(g.Text(note.Text)),
+		return h.Li(g.If(note.Warns, h.Class("warns")), g.If(note.Badge != "", h.Mark(g.Text(note.Badge))), h.Strong(g.Text(note.Title)),
+			h.P(g.Text(note.Text)),
 			g.Map(note.Places, func(place string) g.Node { return h.Code(g.Text(place)) }),
 			g.If(note.Advice != "", h.P(h.Class("advice"), g.Text(note.Advice))))
 	})).Render(w)
@@ -117,6 +123,14 @@ func Colour(n int) string { return fmt.Sprint("c", n%colours) }
 // Legend names the palette's colours in order. An empty name skips its colour.
 type Legend []string
 
+// Index is a name's colour. A new name is added.
+func (l *Legend) Index(name string) int {
+	if !slices.Contains(*l, name) {
+		*l = append(*l, name)
+	}
+	return slices.Index(*l, name)
+}
+
 // Render writes HTML.
 func (l Legend) Render(w io.Writer) error {
 	var keys g.Group
@@ -129,4 +143,7 @@ func (l Legend) Render(w io.Writer) error {
 }
 
 // Stacked puts contents under each other.
-func Stacked(contents ...Content) Content { return g.Group(contents) }
+func Stacked(contents ...Content) Content { return h.Div(h.Class("stacked"), g.Group(contents)) }
+
+// Remark is a line of small print.
+func Remark(text string) Content { return h.P(h.Class("note"), g.Text(text)) }

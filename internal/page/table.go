@@ -50,6 +50,9 @@ func Name(short, full string) Cell {
 	return Cell{class: nameClass, body: g.Group{h.Title(full), g.Text(short)}}
 }
 
+// Key is a cell of words after a patch of the palette's n-th colour.
+func Key(n int, text string) Cell { return Cell{body: h.Span(h.Class("key "+Colour(n)), g.Text(text))} }
+
 // Number is a cell that shows text and sorts by value. A NaN is shown as a dash, and sorts last.
 func Number(value float64, text string) Cell {
 	if math.IsNaN(value) {

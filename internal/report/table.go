@@ -16,7 +16,7 @@ import (
 func (r *Run) WriteText(out io.Writer, details bool) error {
 	w := bufio.NewWriter(out) // keeps the first fault for Flush
 	fmt.Fprintf(w, "%s on %s at %g MHz\n\n", Printable(r.Workload), Printable(r.GPU), r.ClockMHz)
-	table := Table{{"#", "<kernel", "grid", "block", "cycles", "time µs", "IPC", "occupancy", "L1 hit", "L2 hit", "DRAM GB/s", "<main stall"}}
+	table := Table{{"#", "<kernel", "grid", "block", "cycles", "time µs", "IPC", "occupancy", "L1 hit", "L2 hit", "DRAM GB/s", "<limit"}}
 	var cycles gpu.Cycle
 	var instructions int64
 	for _, k := range r.Kernels {
@@ -28,7 +28,7 @@ func (r *Run) WriteText(out io.Writer, details bool) error {
 		table.Add(fmt.Sprint(k.Number), name, dimText(k.Grid), dimText(k.Block), grouped(k.Cycles), fmt.Sprintf("%.2f", k.TimeUS),
 			fmt.Sprintf("%.2f", float64(k.WarpInstructions)/float64(max(1, k.SMCycles))), fmt.Sprintf("%.0f%%", 100*k.Occupancy.Achieved),
 			percent(k.L1.ReadHits, k.L1.ReadSectors), percent(k.L2.ReadHits, k.L2.ReadSectors),
-			fmt.Sprintf("%.0f", k.Rates.DRAM.Achieved), mainStalls(k.Stalls, 1))
+			fmt.Sprintf("%.0f", k.Rates.DRAM.Achieved), k.Limit)
 	}
 	if len(r.Kernels) > 1 {
 		table.Add("", "all", "", "", grouped(cycles), fmt.Sprintf("%.2f", float64(cycles)/r.ClockMHz))
@@ -40,6 +40,10 @@ func (r *Run) WriteText(out io.Writer, details bool) error {
 			k.writeDetails(w)
 		}
 	}
+	if !details {
+		r.writeLeads(w)
+	}
+	r.writeWhatIf(w)
 	fmt.Fprintf(w, "\n%s warp instructions, simulated in %.2f s\n", grouped(instructions), r.Host.Seconds)
 	return w.Flush()
 }
@@ -134,13 +138,23 @@ func (k *Kernel) writeDetails(w io.Writer) {
 	line("DRAM", "%s read (%s from an open row), %s written", sectors(k.DRAM.ReadSectors), percent(k.DRAM.ReadRowHits, k.DRAM.ReadSectors),
 		sectors(k.DRAM.WriteSectors))
 	line("achieved", "%s", achieved(k.Rates))
+	if len(k.WhatIf) > 0 {
+		line("what if", "%s", k.gains())
+	}
+	k.writeHotInstructions(w)
+	for _, f := range k.Findings {
+		writeFinding(w, f, worth(f))
+	}
+}
+
+func (k *Kernel) writeHotInstructions(w io.Writer) {
 	if len(k.PCs) == 0 {
 		return
 	}
 	fmt.Fprintln(w)
 	table := Table{{"PC", "line", "<instruction", "runs", "of stalls", "<waiting for"}}
 	for _, pc := range k.PCs {
-		table.Add(fmt.Sprintf("%04x", pc.PC), cmp.Or(strings.TrimPrefix(fmt.Sprint(pc.Line), "0"), "-"), pc.Opcode, grouped(pc.WarpInstructions),
+		table.Add(fmt.Sprintf("%04x", pc.PC), cmp.Or(strings.TrimPrefix(fmt.Sprint(pc.Line), "0"), "-"), Printable(pc.Opcode), grouped(pc.WarpInstructions),
 			percent(pc.Stalls.Total(), k.Stalls.Total()), mainStalls(pc.Stalls, 2))
 	}
 	_ = table.Write(w, "  ")

@@ -3,10 +3,11 @@ package report
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/warpline/warpline/kernel"
 )
@@ -22,13 +23,7 @@ func Printable(text string) string {
 }
 
 // grouped writes a count with commas between thousands.
-func grouped[N ~int | ~int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func grouped[N ~int | ~int64](n N) string { return humanize.Comma(int64(n)) }
 
 func percent(part, whole int64) string {
 	if whole == 0 {

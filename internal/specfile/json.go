@@ -53,7 +53,9 @@ func appendTable(text []byte, table reflect.Value) (_ []byte, err error) {
 func IsResult(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
 
 // InResult is a source for [Load]: the spec that a stored result holds under some nested keys. The path alone means "spec".
-func InResult(path string, keys ...string) string { return path + keysMark + strings.Join(keys, keysMark) }
+func InResult(path string, keys ...string) string {
+	return path + keysMark + strings.Join(keys, keysMark)
+}
 
 // keysMark is in no file's name.
 const keysMark = "\x00"

@@ -72,7 +72,9 @@ type reading struct {
 func (d *device) readings(i int) [5]reading {
 	from, to := d.samples[i], d.samples[min(i+1, len(d.samples)-1)]
 	cycles := max(1, to.Now-from.Now)
-	rate := func(sectors int64) float64 { return float64(sectors*gpu.SectorBytes) / d.spec.Microseconds(cycles) / 1000 }
+	rate := func(sectors int64) float64 {
+		return float64(sectors*gpu.SectorBytes) / d.spec.Microseconds(cycles) / 1000
+	}
 	return [...]reading{
 		{"issue", "instructions an SM a cycle", float64(to.WarpInstructions-from.WarpInstructions) / float64(cycles) / float64(d.spec.SMs)},
 		{"occupancy", "%", 100 * float64(from.ResidentWarps) / float64(d.spec.SMs*d.spec.SM.MaxWarps)},
