@@ -15,10 +15,14 @@ const interruptGrace = 200 * time.Millisecond
 
 // interruptibly runs a job, but does not wait long for it after Ctrl-C. The process is about to exit then.
 func interruptibly(ctx context.Context, job func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- job() }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = job()
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		if err == nil || ctx.Err() == nil {
 			return err
 		}

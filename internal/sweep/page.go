@@ -37,7 +37,7 @@ func (t *Table) page() page.Page {
 	p.Sections = append(p.Sections, page.Section{Title: "Designs", Note: "The geometric mean over workloads.", Content: designs})
 	for axis := range t.Axes {
 		if plot, ok := t.plot(axis); ok {
-			p.Sections = append(p.Sections, page.Section{Title: "By " + plot.X.Name, Note: "All else is as in the baseline.", Half: true, Content: plot})
+			p.Sections = append(p.Sections, page.Section{Title: "By " + plot.X.Name, Note: "All else is as in the baseline.", Content: plot})
 		}
 	}
 	p.Sections = append(p.Sections, t.pointsSection())
@@ -68,7 +68,7 @@ func (t *Table) label(r row) string {
 
 // plot draws the first workloads along an axis of numbers.
 func (t *Table) plot(axis int) (plot chart.Plot, ok bool) {
-	plot = chart.Plot{X: chart.Axis{Name: t.keys()[axis]}, Y: chart.Axis{Name: "speed-up"}, Half: true}
+	plot = chart.Plot{X: chart.Axis{Name: t.keys()[axis]}, Y: chart.Axis{Name: "speed-up"}}
 	for _, r := range t.rows {
 		design := slices.Clone(t.Designs[r.Design])
 		x, err := strconv.ParseFloat(design[axis], 64)
