@@ -99,7 +99,7 @@ func (g *grid) summarise(r *KernelResult) {
 		r.WarpInstructions += pc.WarpInstructions
 		r.ThreadInstructions += pc.ThreadInstructions
 		*r.Units.of(static.unit) += pc.WarpInstructions
-		*r.UnitCycles.of(static.unit) += g.code.spec.busyCycles(static, pc)
+		*r.UnitCycles.of(static.unit) += static.busyCycles(pc)
 		r.Rates.count(g.code.spec, static, pc)
 		r.Stalls.add(pc.Stalls)
 		if static.Effect == sass.BulkCopy && !static.bulk || static.Effect == sass.MbarrierWait && !static.hasValues {
@@ -125,6 +125,7 @@ func (o *op) addTo(pc *PCResult) {
 	pc.WarpInstructions += o.issued
 	pc.ThreadInstructions += o.threads()
 	pc.Sectors += o.traffic
+	pc.L1Cycles += o.l1Cycles
 	pc.SharedPasses += o.sharedPasses
 	pc.SharedConflicts += o.conflicts
 	stalls := Stalls{
@@ -157,6 +158,7 @@ func mergePCs(pcs []PCResult) []PCResult {
 		last.WarpInstructions += pc.WarpInstructions
 		last.ThreadInstructions += pc.ThreadInstructions
 		last.Sectors += pc.Sectors
+		last.L1Cycles += pc.L1Cycles
 		last.SharedPasses += pc.SharedPasses
 		last.SharedConflicts += pc.SharedConflicts
 		last.Stalls.add(pc.Stalls)

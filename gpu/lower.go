@@ -39,7 +39,7 @@ type op struct {
 	addressed    bool
 	cached       bool // in L1, if it is global
 	*opDetail
-	idleLanes, traffic, sharedPasses, conflicts int64
+	idleLanes, traffic, l1Cycles, sharedPasses, conflicts int64
 }
 
 // opDetail is the rest of an op, which threads share.

@@ -113,6 +113,7 @@ func (s *sm) process(next *waitingAccess, w *warp, o *op, now Cycle) bool {
 		}
 		a.doneAt = u.free + Cycle(a.latency)
 		o.traffic += int64(n)
+		o.l1Cycles += int64(u.pieceTimes[n])
 		u.free += Cycle(u.pieceTimes[n])
 	}
 	u.left = u.left[:0]

@@ -94,9 +94,9 @@ func (s *Spec) PeakDRAMGBPerSecond() float64 {
 }
 
 // busyCycles is how long an instruction's runs kept a sub-core's share of its unit, or the SM's load/store unit.
-func (s *Spec) busyCycles(o *op, pc PCResult) int64 {
+func (o *op) busyCycles(pc PCResult) int64 {
 	if o.unit == unitLSU {
-		return max(pc.WarpInstructions, pc.SharedPasses+pc.Sectors*SectorBytes/int64(s.L1.BytesPerCycle))
+		return max(pc.WarpInstructions, pc.SharedPasses+pc.L1Cycles)
 	}
 	return int64(float64(pc.WarpInstructions) * float64(max(o.interval, o.productTime)) / float64(Cycle(1).ticks()))
 }

@@ -175,6 +175,7 @@ type PCResult struct {
 	WarpInstructions   int64  `json:"warp_instructions"`
 	ThreadInstructions int64  `json:"thread_instructions"`
 	Sectors            int64  `json:"sectors,omitempty"`
+	L1Cycles           int64  `json:"l1_cycles,omitempty"` // at least one for each line
 	SharedPasses       int64  `json:"shared_passes,omitempty"`
 	SharedConflicts    int64  `json:"shared_conflicts,omitempty"`
 	Stalls             Stalls `json:"stalls"`
