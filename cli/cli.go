@@ -47,6 +47,7 @@ func execute(ctx context.Context, args []string, policies ...policy.Policy) int 
 	root.SetArgs(args)
 	root.AddCommand(newRunCommand(policies), newGPUsCommand(policies), newMicroCommand(policies))
 	root.AddCommand(newInspectCommand(), newConvertCommand())
+	root.AddCommand(newCompareCommand())
 	root.AddCommand(newSweepCommand())
 	root.AddCommand(newGEMMCommand(policies))
 	root.AddCommand(newCommCommand(), newSystemsCommand())

@@ -98,7 +98,7 @@ func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 		err = s.addWhatIf(cmd.Context(), result)
 	}
 	result.Workload, result.Options.Kernels, result.Host.Seconds = workload, f.kernels, time.Since(started).Seconds()
-	return errors.Join(f.write(cmd, result), f.saveViews(result.Page, stderr), err)
+	return errors.Join(f.saveViews(result.Page, stderr), f.write(cmd, result), err)
 }
 
 func (f *runFlags) write(cmd *cobra.Command, result *report.Run) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 )
@@ -33,6 +34,14 @@ type Row struct {
 // Add appends a row with no details.
 func (t *Table) Add(cells ...Cell) { t.Rows = append(t.Rows, Row{Cells: cells}) }
 
+// OrNothing is nil if the table has no rows, so that its section is left out.
+func (t Table) OrNothing() Content {
+	if len(t.Rows) == 0 {
+		return nil
+	}
+	return t
+}
+
 // Cell is one value of a table.
 type Cell struct {
 	class string
@@ -40,15 +49,21 @@ type Cell struct {
 	body  g.Node
 }
 
-const nameClass = "name"
+const (
+	nameClass = "name"
+	missing   = "–"
+)
 
 // Text is a cell of words.
 func Text(text string) Cell { return Cell{body: g.Text(text)} }
 
 // Name is a cell that is cut to its column, and shows its full form under the pointer.
 func Name(short, full string) Cell {
-	return Cell{class: nameClass, body: g.Group{h.Title(full), g.Text(short)}}
+	return Cell{class: nameClass, body: g.Group{h.Title(cut(full)), g.Text(short)}}
 }
+
+// cut bounds a name, of which a page may hold thousands. A template's can run to many kilobytes.
+func cut(name string) string { return fmt.Sprintf("%.400s", name) }
 
 // Key is a cell of words after a patch of the palette's n-th colour.
 func Key(n int, text string) Cell { return Cell{body: h.Span(h.Class("key "+Colour(n)), g.Text(text))} }
@@ -56,9 +71,17 @@ func Key(n int, text string) Cell { return Cell{body: h.Span(h.Class("key "+Colo
 // Number is a cell that shows text and sorts by value. A NaN is shown as a dash, and sorts last.
 func Number(value float64, text string) Cell {
 	if math.IsNaN(value) {
-		text = "–"
+		text = missing
 	}
 	return Cell{"n", value, g.Text(text)}
+}
+
+// Count is a [Number] with commas between its thousands.
+func Count[N ~int | ~int64](n N) Cell { return Number(float64(n), humanize.Comma(int64(n))) }
+
+// Fixed is a [Number] with so many decimals.
+func Fixed(value float64, decimals int) Cell {
+	return Number(value, strconv.FormatFloat(value, 'f', decimals, 64))
 }
 
 // Percent is a [Number] for a share of 1.
@@ -67,10 +90,13 @@ func Percent(share float64) Cell { return Number(share, fmt.Sprintf("%.0f%%", 10
 // Bar is a cell with a bar that fills a share of it.
 func Bar(share float64, text string) Cell {
 	if math.IsNaN(share) {
-		return Number(share, "")
+		return Cell{"bar", share, g.Text(missing)}
 	}
-	return Cell{"bar", share, g.Group{h.Style(fmt.Sprintf("--share:%.1f%%", 100*min(1, max(0, share)))), g.Text(text)}}
+	return Cell{"bar", share, g.Group{h.Style(fmt.Sprintf("--share:%.3f", min(1, max(0, share)))), g.Text(text)}}
 }
+
+// Share is a [Bar] that shows its share as a percentage.
+func Share(share float64) Cell { return Bar(share, fmt.Sprintf("%.0f%%", 100*share)) }
 
 // Stack is a cell with a bar of parts, one for each name in the legend. It sorts by its largest part.
 func Stack(legend Legend, parts []float64) Cell {
@@ -102,8 +128,11 @@ func (c Cell) node() g.Node {
 func (t Table) Render(w io.Writer) error {
 	var headings g.Group
 	for i, heading := range t.Headings {
-		right := len(t.Rows) > 0 && t.Rows[0].Cells[i].class == "n"
-		headings = append(headings, h.Th(g.If(right, h.Class("n")), h.Button(g.Text(heading))))
+		class := ""
+		if len(t.Rows) > 0 {
+			class = t.Rows[0].Cells[i].class
+		}
+		headings = append(headings, h.Th(g.If(class == "n" || class == "bar", h.Class(class)), h.Button(g.Text(heading))))
 	}
 	opens := slices.ContainsFunc(t.Rows, func(r Row) bool { return r.ID != "" })
 	return h.Div(h.Class("table"),
@@ -123,5 +152,5 @@ func (r Row) template() g.Node {
 	if r.ID == "" {
 		return nil
 	}
-	return h.Template(h.ID(r.ID), h.H2(h.Title(r.Title), g.Text(r.Title)), sections(r.Details, h.H3))
+	return h.Template(h.ID(r.ID), h.H2(h.Title(cut(r.Title)), g.Text(cut(r.Title))), sections(r.Details, h.H3))
 }

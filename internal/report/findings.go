@@ -78,7 +78,7 @@ func (l *lead) worth(totalUS float64) string {
 func worth(f findings.Finding) string {
 	switch {
 	case f.SpeedUp > 0:
-		return times(f.SpeedUp) + " if lifted"
+		return Times(f.SpeedUp) + " if lifted"
 	case f.AtStake >= 0.005:
 		return fmt.Sprintf("about %.0f%% of its time", 100*f.AtStake)
 	case f.Kind != findings.Limit:
@@ -86,8 +86,6 @@ func worth(f findings.Finding) string {
 	}
 	return ""
 }
-
-func times(speedUp float64) string { return fmt.Sprintf("%.2f×", speedUp) }
 
 func writeFinding(w io.Writer, f findings.Finding, worth string) {
 	if worth != "" {
@@ -115,7 +113,7 @@ func (k *Kernel) gains() string {
 	var parts []string
 	for _, g := range k.WhatIf {
 		if g.SpeedUp >= 1.005 {
-			parts = append(parts, string(g.Lift)+" "+times(g.SpeedUp))
+			parts = append(parts, string(g.Lift)+" "+Times(g.SpeedUp))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no lift gains anything")
@@ -124,7 +122,7 @@ func (k *Kernel) gains() string {
 // gainsMost names the launch that a lift does most for.
 func (r *Run) gainsMost(byLaunch map[int]float64) string {
 	best := slices.MaxFunc(r.Kernels, func(a, b Kernel) int { return cmp.Compare(byLaunch[a.Number], byLaunch[b.Number]) })
-	return fmt.Sprintf("%s for #%d %s", times(byLaunch[best.Number]), best.Number, best.shortName())
+	return fmt.Sprintf("%s for #%d %s", Times(byLaunch[best.Number]), best.Number, best.shortName())
 }
 
 func (r *Run) writeWhatIf(w io.Writer) {
@@ -141,9 +139,9 @@ func (r *Run) writeWhatIf(w io.Writer) {
 		case o.Error != "":
 			table.Add(o.Change, "-", "could not run: "+Printable(o.Error))
 		case len(r.Kernels) > 1:
-			table.Add(o.Change, times(o.SpeedUp), r.gainsMost(o.ByLaunch))
+			table.Add(o.Change, Times(o.SpeedUp), r.gainsMost(o.ByLaunch))
 		default:
-			table.Add(o.Change, times(o.SpeedUp))
+			table.Add(o.Change, Times(o.SpeedUp))
 		}
 	}
 	_ = table.Write(w, "  ")

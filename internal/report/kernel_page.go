@@ -49,8 +49,6 @@ func noteOf(f findings.Finding, worth string) page.Note {
 	return note
 }
 
-func shareBar(share float64) page.Cell { return page.Bar(share, fmt.Sprintf("%.0f%%", 100*share)) }
-
 func bytesCell(n int64) page.Cell { return page.Number(float64(n), bytesText(n)) }
 
 func stallLegend() (legend page.Legend) {
@@ -74,7 +72,7 @@ const maxBars = 5
 func (k *Kernel) usageTable() page.Table {
 	table := page.Table{Headings: []string{"Resource", "Share of its peak"}}
 	for _, u := range k.Usage[:min(len(k.Usage), maxBars)] {
-		table.Add(page.Text(u.Resource), shareBar(u.Busy))
+		table.Add(page.Text(u.Resource), page.Share(u.Busy))
 	}
 	return table
 }
@@ -92,7 +90,7 @@ func (k *Kernel) stallTable() page.Table {
 	table, legend := page.Table{Headings: []string{"Cause", "Cycles an instruction", "Share of stalls"}}, stallLegend()
 	for _, c := range causes[:maxBars] {
 		if c.cycles > 0 {
-			table.Add(page.Key(c.colour, legend[c.colour]), fixed(shareOf(c.cycles, k.WarpInstructions), 1), shareBar(shareOf(c.cycles, k.Stalls.Total())))
+			table.Add(page.Key(c.colour, legend[c.colour]), page.Fixed(shareOf(c.cycles, k.WarpInstructions), 1), page.Share(shareOf(c.cycles, k.Stalls.Total())))
 		}
 	}
 	return table
@@ -123,8 +121,8 @@ func (k *Kernel) instructionTable() page.Content {
 		if pc.Line > 0 {
 			place += fmt.Sprintf(", line %d", pc.Line)
 		}
-		table.Add(page.Number(float64(pc.PC), place), page.Text(pc.Opcode), count(pc.WarpInstructions),
-			shareBar(shareOf(pc.Stalls.Total(), k.Stalls.Total())), stallCell(pc.Stalls))
+		table.Add(page.Number(float64(pc.PC), place), page.Text(pc.Opcode), page.Count(pc.WarpInstructions),
+			page.Share(shareOf(pc.Stalls.Total(), k.Stalls.Total())), stallCell(pc.Stalls))
 	}
 	return table
 }

@@ -54,7 +54,7 @@ func (r *Run) Sections() []page.Section {
 		note += fmt.Sprintf(" These are the %s longest launches; --json and --csv have all.", grouped(len(shown)))
 	}
 	return slices.Concat(
-		[]page.Section{{Title: "Launches", Note: note, Content: r.launchTable(shown)}, r.leadSection(), r.whatIfSection(), r.nameSection()},
+		[]page.Section{r.leadSection(), {Title: "Launches", Note: note, Content: r.launchTable(shown)}, r.whatIfSection(), r.nameSection()},
 		rooflines(shown),
 		[]page.Section{{Title: "Timeline", Note: "Launches by stream, coloured by what limits them.", Content: r.streamLanes(shown)}})
 }
@@ -71,23 +71,6 @@ func (r *Run) longest(most int) []*Kernel {
 	return all
 }
 
-// TimeText writes microseconds in the unit that suits them.
-func TimeText(us float64) string {
-	switch {
-	case us >= 1e7:
-		return fmt.Sprintf("%.2f s", us/1e6)
-	case us >= 1e4:
-		return fmt.Sprintf("%.2f ms", us/1e3)
-	}
-	return fmt.Sprintf("%.2f µs", us)
-}
-
-func count[N ~int | ~int64](n N) page.Cell { return page.Number(float64(n), grouped(n)) }
-
-func fixed(value float64, decimals int) page.Cell {
-	return page.Number(value, fmt.Sprintf("%.*f", decimals, value))
-}
-
 // shareOf is NaN if there is no whole.
 func shareOf(part, whole int64) float64 {
 	if whole == 0 {
@@ -100,8 +83,7 @@ func (k *Kernel) rowID() string { return fmt.Sprint("launch-", k.Number) }
 
 func (k *Kernel) label() string { return fmt.Sprintf("#%d %s", k.Number, k.shortName()) }
 
-// nameCell cuts a long name, of which a page might otherwise hold thousands.
-func (k *Kernel) nameCell() page.Cell { return page.Name(k.shortName(), fmt.Sprintf("%.400s", k.Name)) }
+func (k *Kernel) nameCell() page.Cell { return page.Name(k.shortName(), k.Name) }
 
 func (r *Run) launchTable(shown []*Kernel) page.Table {
 	table := page.Table{Legend: stallLegend(),
@@ -109,12 +91,12 @@ func (r *Run) launchTable(shown []*Kernel) page.Table {
 	longest := slices.MaxFunc(shown, func(a, b *Kernel) int { return cmp.Compare(a.Cycles, b.Cycles) })
 	for _, k := range shown {
 		table.Rows = append(table.Rows, page.Row{
-			ID: k.rowID(), Title: fmt.Sprintf("#%d %.400s", k.Number, k.Name), Details: k.sections(), Selected: k == longest,
+			ID: k.rowID(), Title: fmt.Sprintf("#%d %s", k.Number, k.Name), Details: k.sections(), Selected: k == longest,
 			Cells: []page.Cell{
-				count(k.Number), k.nameCell(), page.Number(float64(k.Grid.Size()), dimText(k.Grid)), page.Number(float64(k.Block.Size()), dimText(k.Block)),
+				page.Count(k.Number), k.nameCell(), page.Number(float64(k.Grid.Size()), dimText(k.Grid)), page.Number(float64(k.Block.Size()), dimText(k.Block)),
 				page.Bar(k.TimeUS/longest.TimeUS, fmt.Sprintf("%.2f", k.TimeUS)), page.Text(k.Limit), page.Percent(k.Occupancy.Achieved),
 				page.Percent(shareOf(k.L1.ReadHits, k.L1.ReadSectors)), page.Percent(shareOf(k.L2.ReadHits, k.L2.ReadSectors)),
-				fixed(k.Rates.DRAM.Achieved, 0), stallCell(k.Stalls),
+				page.Fixed(k.Rates.DRAM.Achieved, 0), stallCell(k.Stalls),
 			}})
 	}
 	return table
@@ -135,7 +117,7 @@ func (r *Run) whatIfSection() page.Section {
 	table := page.Table{Headings: []string{"Change", "Speed-up", "At most"}}
 	for _, o := range r.WhatIf {
 		if o.Error == "" {
-			table.Add(page.Text(o.Change), page.Bar(1-1/o.SpeedUp, times(o.SpeedUp)), page.Text(r.gainsMost(o.ByLaunch)))
+			table.Add(page.Text(o.Change), page.Bar(1-1/o.SpeedUp, Times(o.SpeedUp)), page.Text(r.gainsMost(o.ByLaunch)))
 		} else {
 			table.Add(page.Text(o.Change), page.Bar(math.NaN(), ""), page.Name("could not run", o.Error))
 		}
@@ -169,7 +151,7 @@ func (r *Run) nameSection() page.Section {
 	slices.SortStableFunc(sums, func(a, b *sum) int { return cmp.Compare(b.timeUS, a.timeUS) })
 	table, totalUS := page.Table{Headings: []string{"Kernel", "Launches", "Time µs", "Share", "Mean µs", "DRAM traffic"}}, r.kernelUS()
 	for _, s := range sums[:min(len(sums), maxPageKernels)] {
-		table.Add(s.first.nameCell(), count(s.launches), fixed(s.timeUS, 2), shareBar(s.timeUS/totalUS), fixed(s.timeUS/float64(s.launches), 2), bytesCell(s.dram))
+		table.Add(s.first.nameCell(), page.Count(s.launches), page.Fixed(s.timeUS, 2), page.Share(s.timeUS/totalUS), page.Fixed(s.timeUS/float64(s.launches), 2), bytesCell(s.dram))
 	}
 	return page.Section{Title: "By kernel", Content: table}
 }

@@ -40,6 +40,20 @@ func bytesText(n int64) string {
 	return fmt.Sprintf("%.*f %s", min(unit, 1), size, [...]string{"B", "KiB", "MiB", "GiB", "TiB"}[unit])
 }
 
+// TimeText writes microseconds in the unit that suits them.
+func TimeText(us float64) string {
+	switch {
+	case us >= 1e7:
+		return fmt.Sprintf("%.2f s", us/1e6)
+	case us >= 1e4:
+		return fmt.Sprintf("%.2f ms", us/1e3)
+	}
+	return fmt.Sprintf("%.2f µs", us)
+}
+
+// Times writes a speed-up.
+func Times(speedUp float64) string { return fmt.Sprintf("%.2f×", speedUp) }
+
 func dimText(d kernel.Dim) string {
 	return strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%dx%dx%d", d.X, d.Y, d.Z), "x1"), "x1")
 }
