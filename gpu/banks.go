@@ -18,12 +18,12 @@ type conflictMemo [1 << memoBits]struct {
 
 // sharedPasses is how many cycles an access holds the banks, and how many it would with no conflict.
 func (s *sm) sharedPasses(o *op, a kernel.Access, mask uint32) (passes, ideal int) {
-	key := pattern{a.Layout(), mask, uint8(a.First()) & (max(o.bytes, bankBytes) - 1), o.bytes, o.lanes, o.effect != sass.Atomic}
+	key := newPattern(a, mask, uint8(a.First())&(max(o.bytes, bankBytes)-1), uint32(o.effect)<<16|uint32(o.lanes)<<8|uint32(o.bytes))
 	memo := &s.lsu.conflicts[key.hash()]
 	if key.layout != 0 && memo.pattern == key {
 		return int(memo.passes), int(memo.ideal)
 	}
-	lanes := bankAccess{banks: uint32(s.spec.Shared.Banks), words: uint32(ceilDiv(int(o.bytes), bankBytes)), merges: key.merges}
+	lanes := bankAccess{banks: uint32(s.spec.Shared.Banks), words: uint32(ceilDiv(int(o.bytes), bankBytes)), merges: o.effect != sass.Atomic}
 	for _, address := range a.Addresses(mask, &s.lsu.scratch) {
 		if lane := bits.TrailingZeros32(mask &^ lanes.mask); o.lanes == 0 || lane < int(o.lanes) {
 			lanes.first[lane] = uint32(address / bankBytes)

@@ -1,7 +1,7 @@
 package gpu
 
 import (
-	"bytes"
+	"math/bits"
 
 	"github.com/warpline/warpline/gpu/policy"
 )
@@ -11,15 +11,20 @@ import (
 type cache struct {
 	ways, stride int // ways in use, and allocated
 	used         []uint16
-	// prints has two bytes of each line's hash. A set's first bytes lie together, for a vector search, and then its second.
-	prints      []byte
-	lines       []cacheLine
-	replacement policy.Replacement
-	evicting    []cacheLine
+	// Each set is a small hash table, so a lookup costs the same however many ways there are. It has a link for each
+	// of its buckets, and then one for each way to the next in the same bucket.
+	links                []wayLink
+	buckets, linksPerSet int
+	lines                []cacheLine
+	replacement          policy.Replacement
+	evicting             int // the first place of the set
 	// victim is the line that the last allocation evicted. The cache's owner writes it back if it is dirty.
 	victim cacheLine
 	misses
 }
+
+// wayLink is a way plus one, or 0 for none.
+type wayLink uint16
 
 // cacheLine is a line's number, and below it which sectors are dirty, on their way, and valid.
 type cacheLine uint64
@@ -39,58 +44,64 @@ func (l cacheLine) dirty() sectors   { return sectors(l >> dirtyShift & allSecto
 
 func (l *cacheLine) soil(s sectors) { *l |= cacheLine(s) << dirtyShift }
 
-func (l cacheLine) prints() (first, second byte) {
-	hash := uint64(l) * 0x9e3779b97f4a7c15
-	return byte(hash >> 56), byte(hash >> 48)
+func (c *cache) bucketOf(l cacheLine) int {
+	bucket, _ := bits.Mul64(uint64(l>>stateBits)*0x9e3779b97f4a7c15, uint64(c.buckets))
+	return int(bucket)
 }
 
 func newCache(sets, ways int, limits MissSpec, replacement policy.Policy) cache {
+	buckets := 3 * ways
 	return cache{
-		ways: ways, stride: ways, used: make([]uint16, sets), prints: make([]byte, 2*sets*ways), lines: make([]cacheLine, sets*ways),
+		ways: ways, stride: ways, used: make([]uint16, sets), buckets: buckets, linksPerSet: buckets + ways, links: make([]wayLink, sets*(buckets+ways)),
+		lines:       make([]cacheLine, sets*ways),
 		replacement: replacement.Replacement(sets, ways), misses: misses{freeMSHRs: limits.MSHRs, maxMerges: limits.MSHRMerges},
 	}
 }
 
 // clear empties a cache that has no open miss.
 func (c *cache) clear() {
+	for set, used := range c.used {
+		if used > 0 {
+			clear(c.links[set*c.linksPerSet:][:c.buckets])
+		}
+	}
 	clear(c.used)
 	c.replacement.Clear()
 }
 
 // find returns the line's way, or -1.
 func (c *cache) find(set int, line cacheLine) int {
-	first, second := line.prints()
-	prints, used := c.prints[2*set*c.stride:], int(c.used[set])
-	for way := 0; ; way++ {
-		skip := bytes.IndexByte(prints[way:used], first)
-		if skip < 0 {
-			return -1
-		}
-		if way += skip; prints[c.stride+way] == second && (c.lines[set*c.stride+way]^line)>>stateBits == 0 {
-			return way
-		}
+	links := set * c.linksPerSet
+	way := int(c.links[links+c.bucketOf(line)]) - 1
+	for way >= 0 && (c.lines[set*c.stride+way]^line)>>stateBits != 0 {
+		way = int(c.links[links+c.buckets+way]) - 1
 	}
+	return way
 }
 
 // Pinned implements [policy.Ways] for the set that is being evicted from.
-func (c *cache) Pinned(way int) bool { return c.evicting[way].pending() != 0 }
+func (c *cache) Pinned(way int) bool { return c.lines[c.evicting+way].pending() != 0 }
 
 // insert returns a way for a new line, or -1 if every way is pinned.
 func (c *cache) insert(set int, line cacheLine) int {
-	lines, way := c.lines[set*c.stride:], int(c.used[set])
+	lines, links, way := c.lines[set*c.stride:], c.links[set*c.linksPerSet:], int(c.used[set])
 	if way < c.ways {
 		c.used[set]++
+		c.replacement.Insert(set, way)
 	} else {
-		c.evicting = lines
-		if way = c.replacement.Evict(set, c); way < 0 {
+		c.evicting = set * c.stride
+		if way = c.replacement.Replace(set, c); way < 0 {
 			return -1
 		}
 		c.victim = lines[way]
+		before := c.bucketOf(c.victim)
+		for links[before] != wayLink(way+1) {
+			before = c.buckets + int(links[before]) - 1
+		}
+		links[before] = links[c.buckets+way]
 	}
-	prints := c.prints[2*set*c.stride+way:]
-	prints[0], prints[c.stride] = line.prints()
-	lines[way] = line
-	c.replacement.Insert(set, way)
+	bucket := &links[c.bucketOf(line)]
+	lines[way], links[c.buckets+way], *bucket = line, *bucket, wayLink(way+1)
 	return way
 }
 
@@ -134,8 +145,7 @@ func (c *cache) read(set int, address uint64, wanted sectors, r request, counts 
 		counts.ReadMisses += int64(fetched)
 		*out.line |= cacheLine(out.fetch) << pendingShift
 		c.freeMSHRs -= fetched
-		r.missing = out.missing
-		out.miss = c.wait(out.miss, place, r)
+		out.miss = c.wait(out.miss, place, r, out.missing)
 	}
 	return out
 }

@@ -69,7 +69,7 @@ func (ch *channel) answer(now tick) {
 func (ch *channel) fill(s *slice, miss int32, arrived sectors, now tick) {
 	served := s.cache.fill(miss, arrived)
 	for i := len(served) - 1; i >= 0; i-- {
-		if r := served[i]; r.kind == messageCopy {
+		if r := served[i]; r.kind() == messageCopy {
 			ch.bridge.send(s.twin, r, now)
 		} else {
 			s.reply(r, now)

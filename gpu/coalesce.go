@@ -48,17 +48,15 @@ type coalescer struct {
 const memoBits = 5
 
 // pattern is all of an access that decides its pieces or its bank conflicts. Loops repeat a few of them.
-type pattern struct {
-	layout uint64
-	mask   uint32
-	offset uint8 // of the first lane, within a line
-	bytes  uint8
-	lanes  uint8
-	merges bool
+type pattern struct{ layout, rest uint64 }
+
+// newPattern takes the first lane's offset within a line, and whatever else of the instruction matters.
+func newPattern(a kernel.Access, mask uint32, offset uint8, traits uint32) pattern {
+	return pattern{a.Layout(), uint64(mask)<<32 | uint64(traits)<<8 | uint64(offset)}
 }
 
 func (p pattern) hash() uint64 {
-	return (p.layout + uint64(p.mask)<<3 + uint64(p.offset)<<8 + uint64(p.bytes)<<16) * 0x9e3779b97f4a7c15 >> (64 - memoBits)
+	return (p.layout ^ p.rest<<7 ^ p.rest>>32) * 0x9e3779b97f4a7c15 >> (64 - memoBits)
 }
 
 // global coalesces lanes that each cover width bytes. The pieces' lines count from the returned base.
@@ -72,7 +70,7 @@ func (c *coalescer) global(a kernel.Access, mask uint32, width int, effect sass.
 		c.pieces = appendRange(c.pieces, first, first+uint64(stride)*uint64(bits.OnesCount32(mask)-1)+uint64(width))
 		return 0, c.pieces
 	}
-	key := pattern{layout: a.Layout(), mask: mask, offset: uint8(a.First() % lineBytes), bytes: uint8(width)}
+	key := newPattern(a, mask, uint8(a.First()%lineBytes), uint32(width))
 	memo, base := &c.memo[key.hash()], a.First()&^(lineBytes-1)
 	reusable := key.layout != 0 && base > farFromNull
 	if reusable && memo.pattern == key {

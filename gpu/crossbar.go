@@ -16,24 +16,28 @@ type crossbar struct {
 	outputs         []crossbarPort
 	inTime, outTime tick // for a sector
 	blocks          bool // an input can do nothing else while its first message waits for its output
-	deliversWhole   bool // a message arrives with its last sector, not its first
+	tailTime        tick // for each sector after the first, if a message arrives only with its last
 	latency         Cycle
-	next            Cycle    // when the first message that is left over can go
-	calendar        []uint64 // for each cycle of a window, the inputs that become ready in it
-	words           int
-	reached         []uint64 // the outputs that have got messages
+	next            Cycle // when the first message that is left over can go
+
+	start, end Cycle    // of the window
+	calendar   []uint64 // for each of its cycles, the inputs that become ready then, in 1<<wordBits words
+	wordBits   int
+	lastBooked int
 }
 
 type crossbarPort struct {
-	queue *ring[message]
-	free  tick
+	queue   *ring[message]
+	free    tick
+	index   int
+	reached bool // an output has got messages
 }
 
 func newCrossbar(from, to []*endpoint, window Cycle) crossbar {
-	x := crossbar{next: Never, words: ceilDiv(len(from), 64), reached: make([]uint64, ceilDiv(len(to), 64))}
-	x.calendar = make([]uint64, int(window)*x.words)
-	for _, e := range from {
-		x.inputs = append(x.inputs, crossbarPort{queue: &e.out})
+	x := crossbar{next: Never, wordBits: bits.Len(uint(len(from)-1) / 64)}
+	x.calendar = make([]uint64, int(window)<<x.wordBits)
+	for i, e := range from {
+		x.inputs = append(x.inputs, crossbarPort{queue: &e.out, index: i})
 	}
 	for _, e := range to {
 		x.outputs = append(x.outputs, crossbarPort{queue: &e.in})
@@ -43,88 +47,86 @@ func newCrossbar(from, to []*endpoint, window Cycle) crossbar {
 
 // run carries every message that can start in the window.
 func (x *crossbar) run(start, end Cycle) {
-	x.next = Never
-	booked := 0
+	x.start, x.end, x.next, x.lastBooked = start, end, Never, -1
 	for i := range x.inputs {
-		booked += x.book(i, start, end)
+		x.book(&x.inputs[i])
 	}
-	for place := 0; booked > 0; place++ {
+	for place := 0; place <= x.lastBooked; place++ {
 		for ready := &x.calendar[place]; *ready != 0; {
-			i := place%x.words*64 + bits.TrailingZeros64(*ready)
+			in := &x.inputs[place&(1<<(x.wordBits&63)-1)*64+bits.TrailingZeros64(*ready)]
 			*ready &= *ready - 1
-			x.carry(i)
-			booked += x.book(i, start, end) - 1
+			x.carry(in)
+			x.book(in)
 		}
 	}
 }
 
-// book enters an input in the calendar, and returns 1, if its first message is ready within the window.
-func (x *crossbar) book(i int, start, end Cycle) int {
-	in := &x.inputs[i]
+// book enters an input in the calendar, if its first message is ready within the window.
+func (x *crossbar) book(in *crossbarPort) {
 	if in.queue.len() == 0 {
 		in.queue.rewind()
-		return 0
-	}
-	at := max(in.queue.front().at, in.free.cycle())
-	if at >= end {
+	} else if at := max(in.queue.front().at, in.free.cycle()); at >= x.end {
 		x.next = min(x.next, at)
-		return 0
+	} else {
+		place := int(at-x.start)<<(x.wordBits&63) + in.index>>6
+		x.calendar[place] |= 1 << (in.index & 63)
+		x.lastBooked = max(x.lastBooked, place)
 	}
-	x.calendar[int(at-start)*x.words+i>>6] |= 1 << (i & 63)
-	return 1
 }
 
-func (x *crossbar) carry(i int) {
-	in := &x.inputs[i]
+// laterShare is (n-1)/n for n sectors, in 256ths.
+var laterShare = [8]tick{2: 128, 3: 171, 4: 192}
+
+func (x *crossbar) carry(in *crossbarPort) {
 	m := in.queue.front()
 	in.queue.pop()
-	out, n := &x.outputs[m.peer], tick(m.sectors().count())
-	x.reached[m.peer>>6] |= 1 << (m.peer & 63)
+	out, n := &x.outputs[m.peer()], tick(m.sectors().count())
 	ready := max(m.at.ticks(), in.free)
 	granted := max(ready, out.free)
-	in.free, out.free = ready+n*x.inTime, granted+n*x.outTime
+	free := ready + n*x.inTime
 	if x.blocks {
 		// An output takes a sector from each waiting input in turn. So, as under processor sharing, an input is held up
 		// as long again by the messages that come after its own as by those that came before.
 		wait := granted - ready
-		in.free += wait + wait*(n-1)/n
+		free += wait + wait*laterShare[n&7]>>8
 	}
-	if x.deliversWhole {
-		granted += (n - 1) * max(x.inTime, x.outTime)
-	}
+	in.free, out.free, out.reached = free, granted+n*x.outTime, true
+	line, r, at := m.line, m.withPeer(in.index), (granted+(n-1)*x.tailTime).cycle()+x.latency
 	arrived := out.queue.pushed()
-	*arrived = *m
-	arrived.at, arrived.peer = granted.cycle()+x.latency, uint16(i)
+	arrived.at, arrived.line, arrived.request = at, line, r
 }
 
 // takeReached visits the outputs that have got messages since the last call.
 func (x *crossbar) takeReached(visit func(output int)) {
-	for word, reached := range x.reached {
-		for x.reached[word] = 0; reached != 0; reached &= reached - 1 {
-			visit(word*64 + bits.TrailingZeros64(reached))
+	for i := range x.outputs {
+		if out := &x.outputs[i]; out.reached {
+			out.reached = false
+			visit(i)
 		}
 	}
 }
 
 // link is a client's side of the crossbar.
 type link struct {
-	replyAt Cycle  // when the next reply arrives
-	side    uint16 // its half of L2
-	credits int    // sectors that may still be sent
+	replyAt Cycle // when the next reply arrives
+	side    int   // its half of L2
+	credits int   // sectors that may still be sent
 	endpoint
 }
 
 func newLink(spec *Spec, client int) link {
-	return link{replyAt: Never, side: uint16(client & 1), credits: spec.Crossbar.Credits}
+	return link{replyAt: Never, side: client & 1, credits: spec.Crossbar.Credits}
 }
 
 func (l *link) send(h *hardware, line uint64, tag int32, what ask, now Cycle) {
-	m := l.out.pushed()
-	m.at, m.line, m.tag, m.peer, m.ask = now, line, tag, uint16(h.addresses.Slice(line)), what
+	slice, r := h.addresses.Slice(line), what.tagged(tag)
 	if h.spec.L2.Split && what.kind <= messageRead {
-		m.far, m.peer = m.peer&1 != l.side, m.peer&^1|l.side
+		r |= request(slice&1^l.side) * farRequest
+		slice = slice&^1 | l.side
 	}
-	l.credits -= m.sectors().count()
+	m := l.out.pushed()
+	m.at, m.line, m.request = now, line, r.withPeer(slice)
+	l.credits -= r.sectors().count()
 }
 
 func (l *link) timeReply() {

@@ -102,7 +102,7 @@ func (d *Device) connect() {
 	there.inTime, there.outTime = d.portTime, d.channels[0].sectorTime
 	back.inTime, back.outTime = there.outTime, there.inTime
 	there.blocks, back.blocks = d.spec.Crossbar.HeadOfLineBlocking, d.spec.Crossbar.HeadOfLineBlocking
-	back.deliversWhole, back.latency = true, Cycle(d.spec.L2.LatencyCycles)
+	back.tailTime, back.latency = max(back.inTime, back.outTime), Cycle(d.spec.L2.LatencyCycles)
 	d.requests, d.replies = there, back
 }
 

@@ -106,15 +106,15 @@ func newDRAM(h *hardware, timing *dramTiming) dram {
 	return d
 }
 
-func (ch *channel) request(s *slice, access dramAccess, now tick) {
-	if counts := &ch.accounts[access.account].dram; access.write {
-		counts.WriteSectors += int64(access.sectors.count())
-	} else {
-		counts.ReadSectors += int64(access.sectors.count())
-	}
+// request reads sectors for one of a slice's misses, or with noMiss writes them.
+func (ch *channel) request(s *slice, line uint64, moved sectors, miss int32, account uint8, now tick) {
 	id, a := ch.dram.accesses.get()
-	*a = access
-	a.slice = s
+	a.line, a.slice, a.miss, a.sectors, a.account, a.write = line, s, miss, moved, account, miss == noMiss
+	if counts := &ch.accounts[account].dram; a.write {
+		counts.WriteSectors += int64(moved.count())
+	} else {
+		counts.ReadSectors += int64(moved.count())
+	}
 	s.backlog += a.entries()
 	ch.dram.arrivals.push(id)
 	ch.admit(now)

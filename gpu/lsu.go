@@ -70,17 +70,26 @@ func (u *lsu) setOf(line uint64) int {
 // issueAccess returns when the warp's sub-core has room for another memory instruction.
 func (s *sm) issueAccess(w *warp, o *op, step kernel.Step, now Cycle) tick {
 	u := &s.lsu
+	record, _ := w.takeRecords(o)
+	if w.core.queue.untimed++; o.space == sass.Shared && o.addressed && step.Mask() != 0 && u.waiting.len() == 0 {
+		// The commonest access is timed at once, and so needs no record.
+		u.free = max(u.free, now)
+		doneAt := s.useBanks(w.tenant, o, kernel.Access(record), step.Mask())
+		w.setResult(o, stampAt(doneAt, stallShared))
+		w.settledAt = max(w.settledAt, doneAt)
+		w.core.queue.leave(u.free)
+		return w.core.queue.roomAt().ticks()
+	}
 	id, a := u.accesses.get()
-	*a = access{instr: uint32(step.Instr()), slot: w.slot, open: 1}
+	a.instr, a.slot, a.open = uint32(step.Instr()), w.slot, 1
 	if o.effect == sass.AsyncCopy {
 		a.group = w.copies.begin()
 	}
 	next := waitingAccess{id: id, mask: step.Mask()}
-	if record, _ := w.takeRecords(o); o.addressed {
+	if o.addressed {
 		next.addresses = kernel.Access(record)
 	}
 	w.inFlight++
-	w.core.queue.untimed++
 	w.setResult(o, awaited)
 	if u.waiting.len() > 0 || !s.process(&next, w, o, now) {
 		u.waiting.push(next)
@@ -96,8 +105,7 @@ func (s *sm) process(next *waitingAccess, w *warp, o *op, now Cycle) bool {
 	if len(u.left) == 0 {
 		switch space := next.space(w, o); space {
 		case sass.Shared:
-			why = stallShared
-			s.useBanks(a, next, w.tenant, o)
+			why, a.doneAt = stallShared, s.useBanks(w.tenant, o, next.addresses, next.mask)
 		case sass.NoSpace:
 			a.doneAt = u.free + Cycle(min(s.spec.L1.BypassLatencyCycles, s.spec.Ops.Int.LatencyCycles))
 			u.free++
@@ -135,18 +143,20 @@ func (a *waitingAccess) space(w *warp, o *op) sass.Space {
 	return w.tenant.grid.launch.SpaceOf(o.space, a.addresses.First())
 }
 
-func (s *sm) useBanks(a *access, next *waitingAccess, t *tenant, o *op) {
+// useBanks returns when a shared access is done.
+func (s *sm) useBanks(t *tenant, o *op, addresses kernel.Access, mask uint32) Cycle {
 	u := &s.lsu
-	passes, ideal := s.sharedPasses(o, next.addresses, next.mask)
+	passes, ideal := s.sharedPasses(o, addresses, mask)
 	t.shared.Accesses++
 	t.shared.Passes += int64(passes)
 	t.shared.Conflicts += int64(passes - ideal)
 	o.sharedPasses += int64(passes)
 	o.conflicts += int64(passes - ideal)
 	u.free += Cycle(max(passes, 1))
-	if a.doneAt = u.free; o.effect != sass.Store {
-		a.doneAt += Cycle(s.spec.Shared.LatencyCycles - 1)
+	if o.effect == sass.Store {
+		return u.free
 	}
+	return u.free + Cycle(s.spec.Shared.LatencyCycles-1)
 }
 
 // coalesce takes a global or local access in hand.
@@ -183,7 +193,7 @@ func (s *sm) sendPiece(id int32, a *access, p piece, counts *L1Counters) bool {
 	m.masks = p.sectors
 	switch m.kind {
 	case messageFill:
-		read := u.l1.read(u.setOf(line), line, p.sectors, request{tag: id, ask: m}, &counts.CacheCounters)
+		read := u.l1.read(u.setOf(line), line, p.sectors, m.tagged(id), &counts.CacheCounters)
 		if read.missing == 0 {
 			return read.line != nil
 		}
@@ -212,17 +222,17 @@ func (s *sm) receive(now Cycle) {
 	u := &s.lsu
 	for s.link.replyAt <= now {
 		m := s.link.takeReply()
-		if m.tag < 0 {
-			s.answerTransfer(-m.tag, now)
+		if m.tag() < 0 {
+			s.answerTransfer(-m.tag(), now)
 			continue
-		} else if m.kind != messageFill {
-			s.answer(m.tag, now, now)
+		} else if m.kind() != messageFill {
+			s.answer(m.tag(), now, now)
 			continue
 		}
-		for _, r := range u.l1.fill(m.tag, m.sectors()) {
+		for _, r := range u.l1.fill(m.tag(), m.sectors()) {
 			// Requests that shared a fetch are replayed one after another, at the port's pace.
 			u.replayed = max(u.replayed+tick(r.sectors().count())*s.portTime, now.ticks())
-			s.answer(r.tag, u.replayed.cycle(), now)
+			s.answer(r.tag(), u.replayed.cycle(), now)
 		}
 	}
 	if u.waiting.len() > 0 {
@@ -263,7 +273,7 @@ func (s *sm) answer(id int32, at, now Cycle) {
 
 // complete ends an access, of which nothing is open any more.
 func (s *sm) complete(id int32, w *warp, o *op, why stall, now Cycle) {
-	a := s.lsu.accesses.items[id]
+	a := &s.lsu.accesses.items[id] // stays as it is until the next issue
 	s.lsu.accesses.put(id)
 	w.setResult(o, stampAt(a.doneAt, why))
 	if w.starved {

@@ -9,7 +9,10 @@ type misses struct {
 	byPlace              [missBuckets]int32
 }
 
-const missBuckets = 64
+const (
+	missBuckets = 64
+	noMiss      = 0
+)
 
 // miss is a line that has sectors on their way.
 type miss struct {
@@ -21,7 +24,8 @@ type miss struct {
 
 type waiter struct {
 	request
-	next int32
+	missing sectors
+	next    int32
 }
 
 // missAt finds the miss of a line that has one.
@@ -33,18 +37,18 @@ func (m *misses) missAt(place int) int32 {
 	return id
 }
 
-// wait adds a request to a line's miss, which is 0 if it has none yet, and returns the miss.
-func (m *misses) wait(id int32, place int, r request) int32 {
-	if id == 0 {
+// wait adds a request to a line's miss, which is noMiss if it has none yet, and returns the miss.
+func (m *misses) wait(id int32, place int, r request, missing sectors) int32 {
+	if id == noMiss {
 		bucket := &m.byPlace[uint(place)%missBuckets]
 		id, opened := m.open.get()
-		opened.oldest.request, opened.oldest.next, opened.place, opened.sameBucket, opened.waiters = r, 0, int32(place), *bucket, 1
+		opened.oldest, opened.place, opened.sameBucket, opened.waiters = waiter{r, missing, 0}, int32(place), *bucket, 1
 		*bucket = id
 		return id
 	}
 	joined := &m.open.items[id]
 	mine, w := m.waiters.get()
-	w.request, w.next, joined.oldest.next = r, joined.oldest.next, mine
+	*w, joined.oldest.next = waiter{r, missing, joined.oldest.next}, mine
 	joined.waiters++
 	return id
 }

@@ -11,13 +11,13 @@ func (s *sm) prefetch(end Cycle) {
 		if m.at >= end {
 			break
 		}
-		id := m.tag
+		id := m.tag()
 		if id < 0 {
 			continue
 		}
-		if m.kind == messageFill {
+		if m.kind() == messageFill {
 			open := &u.l1.open.items[id]
-			id, sum = open.oldest.tag, sum+uint64(u.l1.lines[open.place])
+			id, sum = open.oldest.tag(), sum+uint64(u.l1.lines[open.place])
 		}
 		w := &s.warps[u.accesses.items[id].slot&(maxWarps-1)]
 		sum += uint64(w.regs[len(w.regs)/2]) + uint64(w.settledAt)
@@ -42,7 +42,7 @@ func (ch *channel) prefetch() {
 			m := s.in.at(s.located)
 			m.set = int32(ch.addresses.Set(m.line))
 			first := int(m.set) * c.stride
-			sum += uint64(c.lines[first]) + uint64(c.lines[first+c.stride-1]) + uint64(c.prints[2*first])
+			sum += uint64(c.lines[first]) + uint64(c.lines[first+c.stride-1]) + uint64(c.links[int(m.set)*c.linksPerSet+c.bucketOf(lineAt(m.line))])
 		}
 	}
 	ch.prefetched = sum

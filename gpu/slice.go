@@ -38,7 +38,7 @@ func (s *slice) retry(now tick) {
 func (ch *channel) serve(s *slice, now tick) {
 	m := s.in.front()
 	if s.stalled = s.backlog >= ch.spec.L2.MissQueue || !ch.lookUp(s, m, now); !s.stalled {
-		s.free = now + tick(m.sectors().count()*int(m.passes))*ch.sectorTime
+		s.free = now + tick(m.sectors().count()*m.passes())*ch.sectorTime
 		if s.intake.capacity > 0 {
 			s.intake.take(&s.in, now, ch.sectorTime)
 		}
@@ -50,9 +50,9 @@ func (ch *channel) serve(s *slice, now tick) {
 
 // lookUp reports false if the request must wait.
 func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
-	counts, set := &ch.accounts[m.account], int(m.set)
+	counts, set := &ch.accounts[m.account()], int(m.set)
 	var line *cacheLine
-	if m.kind == messageWrite {
+	if m.kind() == messageWrite {
 		if line = s.cache.write(set, m.line, m.sectors(), m.whole(), true, &counts.l2.CacheCounters); line == nil {
 			return false
 		}
@@ -65,28 +65,28 @@ func (ch *channel) lookUp(s *slice, m *message, now tick) bool {
 		}
 		if read.missing == 0 {
 			s.reply(m.request, now)
-		} else if read.fetch != 0 && m.far {
+		} else if read.fetch != 0 && m.request&farRequest != 0 {
 			ch.fetchCopy(s, m, read, now)
 		} else if read.fetch != 0 {
-			ch.request(s, dramAccess{line: m.line, sectors: read.fetch, miss: read.miss, account: m.account}, now)
+			ch.request(s, m.line, read.fetch, read.miss, m.account(), now)
 		}
-		if m.kind == messageAtomic {
+		if m.kind() == messageAtomic {
 			counts.l2.AtomicSectors += int64(m.sectors().count())
 			line = read.line
 		}
 	}
 	if line != nil && ch.spec.L2.WriteThrough {
-		ch.request(s, dramAccess{line: m.line, sectors: m.sectors(), write: true, account: m.account}, now)
+		ch.request(s, m.line, m.sectors(), noMiss, m.account(), now)
 	} else if line != nil {
 		line.soil(m.sectors())
 	}
-	ch.writeBack(s, m.account, now)
+	ch.writeBack(s, m.account(), now)
 	return true
 }
 
 func (ch *channel) writeBack(s *slice, account uint8, now tick) {
 	if victim := s.cache.victim; victim.dirty() != 0 {
-		ch.request(s, dramAccess{line: victim.address(), sectors: victim.dirty(), write: true, account: account}, now)
+		ch.request(s, victim.address(), victim.dirty(), noMiss, account, now)
 		s.cache.victim = 0
 	}
 }

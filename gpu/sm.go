@@ -24,9 +24,11 @@ type sm struct {
 	link link
 	mail
 	wheel
-	warps *[maxWarps]warp
-	cores []subCore
-	infos []policy.Warp
+	warps     *[maxWarps]warp
+	cores     []subCore
+	coreOf    [maxWarps]uint8 // by slot
+	firstCore uint64          // its warps; those of the n-th lie n slots on
+	infos     []policy.Warp
 	residents
 	tma tma
 	lsu lsu
@@ -45,8 +47,10 @@ func (s *sm) equip() {
 	spec := &s.spec.SM
 	s.warps, s.infos, s.cores = new([maxWarps]warp), make([]policy.Warp, spec.MaxWarps), make([]subCore, spec.SubCores)
 	for slot := range spec.MaxWarps {
-		s.cores[slot%len(s.cores)].warps |= 1 << slot
+		s.coreOf[slot] = uint8(slot % len(s.cores))
+		s.cores[s.coreOf[slot]].warps |= 1 << slot
 	}
+	s.firstCore = s.cores[0].warps
 	for i := range s.cores {
 		s.cores[i].scheduler = s.policies.scheduler.WarpScheduler(s.infos)
 		s.cores[i].queue.leftAt = make([]Cycle, spec.MemoryQueue, spec.MemoryQueue+hostLineWords)
@@ -72,9 +76,10 @@ func (s *sm) run(worker int, end Cycle) {
 			s.readMail(now)
 		}
 		for eligible := s.turnWheel(now); eligible != 0; {
-			c := s.warps[bits.TrailingZeros64(eligible)].core
-			s.issue(c, eligible&c.warps, now)
-			eligible &^= c.warps
+			first := bits.TrailingZeros64(eligible)
+			rivals := eligible & (s.firstCore << (s.coreOf[first] & 63))
+			eligible &^= rivals
+			s.issue(&s.cores[s.coreOf[first]], rivals, now)
 		}
 		s.now = now + 1
 	}

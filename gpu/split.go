@@ -29,7 +29,7 @@ func newBridge(spec *L2Spec) bridge {
 func (b *bridge) send(to *slice, r request, now tick) {
 	start := max(now, b.free)
 	b.free = start + tick(r.sectors().count())*b.sectorTime
-	b.copies.push(copied{start + b.latency, to, r.tag, r.sectors()})
+	b.copies.push(copied{start + b.latency, to, r.tag(), r.sectors()})
 	b.arriveAt = b.copies.front().at
 }
 
@@ -45,18 +45,18 @@ func (b *bridge) take() copied {
 // fetchCopy asks a line's home for what a read missed, and counts the read as the home finds it. The home cannot make it
 // wait, or the halves could each wait for the other: if it has no room, the sectors come from DRAM past it.
 func (ch *channel) fetchCopy(s *slice, m *message, missed readOutcome, now tick) {
-	home, counts, n := s.twin, &ch.accounts[m.account].l2, int64(missed.fetch.count())
-	r := request{tag: missed.miss, ask: ask{kind: messageCopy, masks: missed.fetch}}
+	home, counts, n := s.twin, &ch.accounts[m.account()].l2, int64(missed.fetch.count())
+	r := ask{kind: messageCopy, masks: missed.fetch}.tagged(missed.miss)
 	read := home.cache.read(int(m.set), m.line, missed.fetch, r, &counts.CacheCounters)
 	if read.line == nil {
-		ch.request(s, dramAccess{line: m.line, sectors: missed.fetch, miss: missed.miss, account: m.account}, now)
+		ch.request(s, m.line, missed.fetch, missed.miss, m.account(), now)
 		return
 	}
 	counts.ReadSectors, counts.ReadMisses, counts.FarSectors = counts.ReadSectors-n, counts.ReadMisses-n, counts.FarSectors+n
 	if read.missing == 0 {
 		ch.bridge.send(s, r, now)
 	} else if read.fetch != 0 {
-		ch.request(home, dramAccess{line: m.line, sectors: read.fetch, miss: read.miss, account: m.account}, now)
+		ch.request(home, m.line, read.fetch, read.miss, m.account(), now)
 	}
-	ch.writeBack(home, m.account, now)
+	ch.writeBack(home, m.account(), now)
 }

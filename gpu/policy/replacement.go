@@ -2,12 +2,12 @@ package policy
 
 // Replacement picks the line that a cache evicts.
 type Replacement interface {
-	// Insert says that a way now holds a new line.
+	// Insert says that an empty way now holds a line. A set fills from way 0 up.
 	Insert(set, way int)
 	// Touch says that the line in a way was used again.
 	Touch(set, way int)
-	// Evict picks a way of a full set that is not pinned, or returns -1 if all are. Insert follows for that way.
-	Evict(set int, ways Ways) int
+	// Replace picks the way of a full set that a new line takes. It must not be pinned; if all are, it returns -1.
+	Replace(set int, ways Ways) int
 	// Clear says that the cache is empty again.
 	Clear()
 }
@@ -18,9 +18,9 @@ type Ways interface {
 	Pinned(way int) bool
 }
 
-// lru keeps each set's ways on a ring, oldest first. Node 0 anchors the ring, so zeroed memory is an empty cache.
+// lru keeps each set's ways on a ring, in order of age. To replace the oldest line is then just to turn the ring.
 type lru struct {
-	links  []link
+	rings  []link // for each set a link for each way, after one whose newer is the oldest way
 	stride int
 }
 
@@ -28,40 +28,45 @@ type link struct{ older, newer uint16 }
 
 func newLRU(sets, ways int) *lru { return &lru{make([]link, sets*(ways+1)), ways + 1} }
 
-func (l *lru) Insert(set, way int) { pushNewest(l.links[set*l.stride:], uint16(way+1)) }
-
-func (l *lru) Touch(set, way int) {
-	ring := l.links[set*l.stride:]
-	unlink(ring, uint16(way+1))
-	pushNewest(ring, uint16(way+1))
+func (l *lru) Insert(set, way int) {
+	if ring := l.rings[set*l.stride:]; way == 0 {
+		ring[0].newer, ring[1] = 1, link{1, 1}
+	} else {
+		pushNewest(ring, uint16(way+1))
+	}
 }
 
-func (l *lru) Evict(set int, ways Ways) int {
-	ring := l.links[set*l.stride:]
-	for node := ring[0].newer; node != 0; node = ring[node].newer {
-		if !ways.Pinned(int(node - 1)) {
-			unlink(ring, node)
-			return int(node - 1)
+func (l *lru) Touch(set, way int) { renew(l.rings[set*l.stride:], uint16(way+1)) }
+
+func (l *lru) Replace(set int, ways Ways) int {
+	ring := l.rings[set*l.stride:]
+	node := ring[0].newer
+	for ways.Pinned(int(node - 1)) {
+		if node = ring[node].newer; node == ring[0].newer {
+			return -1
 		}
 	}
-	return -1
+	renew(ring, node)
+	return int(node - 1)
 }
 
-func (l *lru) Clear() {
-	for anchor := 0; anchor < len(l.links); anchor += l.stride {
-		l.links[anchor] = link{}
-	}
-}
+func (*lru) Clear() {} // Insert starts a set afresh
 
-func unlink(ring []link, node uint16) {
+func renew(ring []link, node uint16) {
 	at := ring[node]
+	if node == ring[0].newer {
+		ring[0].newer = at.newer
+		return
+	}
 	ring[at.older].newer, ring[at.newer].older = at.newer, at.older
+	pushNewest(ring, node)
 }
 
 func pushNewest(ring []link, node uint16) {
-	newest := ring[0].older
-	ring[node] = link{older: newest}
-	ring[newest].newer, ring[0].older = node, node
+	oldest := ring[0].newer
+	newest := ring[oldest].older
+	ring[node] = link{newest, oldest}
+	ring[newest].newer, ring[oldest].older = node, node
 }
 
 // fifo is lru that takes no notice of use.
