@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -12,18 +13,21 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/collective"
 	"github.com/warpline/warpline/internal/suggest"
 )
 
 type commFlags struct {
 	machineFlags
-	sizes      string
-	algorithms []string
-	links      int
-	check      bool
-	seeds      int
-	json       bool
+	viewFlags
+	timelineEnd clock.Time
+	sizes       string
+	algorithms  []string
+	links       int
+	check       bool
+	seeds       int
+	json        bool
 }
 
 const maxCommSeeds = 100_000
@@ -37,21 +41,27 @@ func newCommCommand() *cobra.Command {
 		Example: `  warpline comm allreduce --system dgx-h100 --bytes 8:1GiB
   warpline comm alltoall --system perlmutter --ranks 256 --library ucc --algo all --bytes 1MiB --links 5
   warpline comm alltoall --system alps --ranks 16 --algo onesided-unfenced --bytes 4KiB --check
+  warpline comm allreduce --system alps --ranks 64 --algo ring,tree --html allreduce.html
   warpline comm put --system slingshot-hosts --bytes 8:1KiB --set provider.inline_bytes=192`,
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: commOps(),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmp.Or(f.checkViews(), f.restorePlacement(cmd.Flags().Changed)); err != nil {
+				return err
+			}
 			result, err := f.run(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
+			err = f.saveViews(result.page, cmd.ErrOrStderr())
 			if f.json {
-				return writeJSON(cmd.OutOrStdout(), result)
+				return errors.Join(writeJSON(cmd.OutOrStdout(), result), err)
 			}
-			return result.writeTable(cmd.OutOrStdout())
+			return errors.Join(result.writeTable(cmd.OutOrStdout()), err)
 		},
 	}
 	f.register(cmd)
+	f.registerViews(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.sizes, "bytes", "", "a rank's whole buffer: sizes, and ranges FROM:TO[:FACTOR] (default 1KiB:1GiB:4)")
 	flags.StringSliceVar(&f.algorithms, "algo", nil, "algorithms to compare, each NAME, NAME/PROTOCOL or auto; or all (default auto: the library's choice)")
@@ -103,7 +113,7 @@ func (f *commFlags) run(ctx context.Context, opName string) (*commResult, error)
 		return nil, usageErrorf("--bytes: %w", err)
 	}
 	if slices.Contains(collective.PointOps(), op) {
-		f.library, f.placement.Ranks = cmp.Or(f.library, "raw"), cmp.Or(f.placement.Ranks, 2)
+		f.library, f.placement.Ranks = cmp.Or(f.library, f.source("library", "raw")), cmp.Or(f.placement.Ranks, 2)
 		f.placement.PerNode = cmp.Or(f.placement.PerNode, 1)
 	}
 	m, err := f.load()
@@ -127,7 +137,7 @@ func (f *commFlags) run(ctx context.Context, opName string) (*commResult, error)
 			cases = append(cases, base)
 		}
 	}
-	result := &commResult{Op: op, Machine: m, columns: algorithms}
+	result := newCommResult(op, m, algorithms)
 	if f.check {
 		result.Checked = &commCheck{f.seeds}
 	}
@@ -177,6 +187,9 @@ func (f *commFlags) chosenAlgorithms(b collective.Benchmark) ([]string, error) {
 // atOnce is how many cases may run side by side, in about the memory that the largest run may take alone.
 func (f *commFlags) atOnce(cases []collective.Benchmark) int {
 	const timedRanks = 2048
+	if f.timelinePath != "" {
+		return 1
+	}
 	ranks := cases[0].Placement.Ranks
 	n := min(runtime.GOMAXPROCS(0), timedRanks/ranks)
 	if f.check {
@@ -212,7 +225,7 @@ func (f *commFlags) measure(ctx context.Context, cases []collective.Benchmark) (
 }
 
 func (f *commFlags) measureOne(ctx context.Context, b collective.Benchmark) (commRow, error) {
-	m, err := b.Measure(ctx)
+	m, err := f.observed(ctx, b)
 	if err != nil {
 		return commRow{}, err
 	}
@@ -226,5 +239,5 @@ func (f *commFlags) measureOne(ctx context.Context, b collective.Benchmark) (com
 			return commRow{}, fmt.Errorf("%s of %d bytes fails the check %s:\n%w", strings.TrimSpace(m.Algorithm+" "+string(b.Op)), b.Bytes, order, err)
 		}
 	}
-	return newCommRow(b.Bytes, m), nil
+	return newCommRow(b, m), nil
 }

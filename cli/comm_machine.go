@@ -31,7 +31,7 @@ type machine struct {
 
 func (f *machineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.system, "system", "dgx-h100", "a preset from 'warpline systems', or a TOML file")
+	flags.StringVar(&f.system, "system", "dgx-h100", "a preset from 'warpline systems', a TOML file, or an earlier result's JSON")
 	flags.StringVar(&f.library, "library", "", "nccl, nvshmem, ucc, sos, raw, or a TOML file (default: the system's)")
 	flags.StringArrayVar(&f.overrides, "set", nil, "override KEY=VALUE of the system, or after library., provider. or node_provider. of that")
 	flags.IntVar(&f.placement.Ranks, "ranks", 0, "the size of the job (default: what --nodes holds, or one node's worth and at least 2)")
@@ -55,16 +55,16 @@ func (f *machineFlags) load() (m machine, err error) {
 			system = append(system, assignment)
 		}
 	}
-	if m.System, err = fabric.Load(f.system, system...); err != nil {
+	if m.System, err = fabric.Load(f.source("system", f.system), system...); err != nil {
 		return m, err
 	}
-	if m.Library, err = collective.LoadLibrary(cmp.Or(f.library, m.System.Library, "raw"), library...); err != nil {
+	if m.Library, err = collective.LoadLibrary(cmp.Or(f.library, f.source("library", m.System.Library), "raw"), library...); err != nil {
 		return m, fmt.Errorf("library: %w", err)
 	}
-	if m.Provider, err = shmem.LoadProvider(m.System.NIC.Provider, provider...); err != nil {
+	if m.Provider, err = shmem.LoadProvider(f.source("provider", m.System.NIC.Provider), provider...); err != nil {
 		return m, fmt.Errorf("nic.provider: %w", err)
 	}
-	if m.NodeProvider, err = shmem.LoadProvider(m.System.Node.Provider, nodeProvider...); err != nil {
+	if m.NodeProvider, err = shmem.LoadProvider(f.source("node_provider", m.System.Node.Provider), nodeProvider...); err != nil {
 		return m, fmt.Errorf("node.provider: %w", err)
 	}
 	p := f.placement

@@ -9,14 +9,20 @@ import (
 
 	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/collective"
+	"github.com/warpline/warpline/internal/report"
 )
 
 type commResult struct {
+	report.Stamp
 	Op      collective.Op `json:"op"`
 	Rows    []commRow     `json:"rows"` // by size, then by algorithm
 	Checked *commCheck    `json:"checked,omitempty"`
 	Machine machine       `json:"machine"`
 	columns []string      // the algorithms that were asked for
+}
+
+func newCommResult(op collective.Op, m machine, algorithms []string) *commResult {
+	return &commResult{Stamp: report.NewStamp(), Op: op, Machine: m, columns: algorithms}
 }
 
 type commCheck struct {
@@ -32,6 +38,7 @@ type commRow struct {
 	collective.Plan
 	Messages int        `json:"messages"`
 	Links    []commLink `json:"links,omitempty"`
+	busiest  []commLink // a page may show more than were asked for
 }
 
 type commLink struct {
@@ -40,11 +47,12 @@ type commLink struct {
 	Busy  float64 `json:"busy"` // a share of the row's time
 }
 
-func newCommRow(bytes int, m collective.Measurement) commRow {
-	row := commRow{bytes, m.Bytes, m.Time.Micros(), m.AlgorithmRate, m.BusRate, m.Plan, m.Messages, nil}
+func newCommRow(b collective.Benchmark, m collective.Measurement) commRow {
+	row := commRow{b.Bytes, m.Bytes, m.Time.Micros(), m.AlgorithmRate, m.BusRate, m.Plan, m.Messages, nil, nil}
 	for _, l := range m.Links {
-		row.Links = append(row.Links, commLink{l.Name, l.Bytes, float64(l.Busy) / float64(m.Time)})
+		row.busiest = append(row.busiest, commLink{l.Name, l.Bytes, float64(l.Busy) / float64(m.Time)})
 	}
+	row.Links = row.busiest[:min(b.Links, len(row.busiest))]
 	return row
 }
 

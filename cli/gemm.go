@@ -18,6 +18,7 @@ const defaultGEMMGPU = "a100"
 
 type gemmFlags struct {
 	gpuFlags
+	viewFlags
 	columns         map[string]*string // the flags that a row of --shapes can override
 	groups, kernels []string
 	timing          gemm.Options
@@ -47,6 +48,7 @@ Add /splitk4 or /streamk to divide K among blocks.`,
 		RunE: f.run,
 	}
 	f.register(cmd)
+	f.registerViews(cmd)
 	registerRepeats(cmd, &f.timing.Repeats)
 	flags := cmd.Flags()
 	for _, c := range problemColumns {
@@ -64,7 +66,7 @@ Add /splitk4 or /streamk to divide K among blocks.`,
 	flags.StringVar(&f.trace, "trace", "", "write the fastest kernel as an Accel-Sim trace to a new `DIR`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.BoolVar(&f.csv, "csv", false, "print a CSV row for each kernel, or for each shape")
-	for _, pair := range [][]string{{"json", "csv"}, {"warm", "cold"}, {"all", "kernel"}, {"shapes", "group"}, {"shapes", "emit"}, {"shapes", "trace"}} {
+	for _, pair := range [][]string{{"json", "csv"}, {"warm", "cold"}, {"all", "kernel"}, {"shapes", "group"}, {"shapes", "emit"}, {"shapes", "trace"}, {"shapes", "timeline"}} {
 		cmd.MarkFlagsMutuallyExclusive(pair...)
 	}
 	return cmd
@@ -83,7 +85,7 @@ func (f *gemmFlags) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	spec, err := f.spec(defaultGEMMGPU, cmd.ErrOrStderr())
-	if err = cmp.Or(err, f.checkOutputs()); err != nil {
+	if err = cmp.Or(err, f.checkOutputs(), f.checkViews()); err != nil {
 		return err
 	}
 	if f.name == "" && len(f.configs) == 0 {
@@ -114,7 +116,7 @@ func (f *gemmFlags) run(cmd *cobra.Command, args []string) error {
 	if len(result.Candidates) == 0 {
 		return errors.New("no kernel can run")
 	}
-	return f.writeOutputs(cmd, result.best)
+	return errors.Join(f.writeOutputs(cmd, result.best), f.saveGEMMViews(cmd, result))
 }
 
 // gemmPrinter is a result in each of its forms.

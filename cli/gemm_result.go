@@ -20,11 +20,13 @@ type gemmTuner struct {
 }
 
 type gemmResult struct {
+	report.Stamp
 	GPU        string          `json:"gpu"`
 	Problem    gemm.Problem    `json:"problem"`
 	Candidates []gemmCandidate `json:"candidates"`
 	Pruned     []gemmPruned    `json:"pruned"`
 	Rejected   []gemmRejected  `json:"rejected"`
+	Spec       *gpu.Spec       `json:"spec"`
 
 	best *gemm.Plan
 }
@@ -74,6 +76,7 @@ func (t *gemmTuner) tune(ctx context.Context, problem gemm.Problem, options gemm
 		return c.String()
 	}
 	r := &gemmResult{GPU: t.spec.Name, Problem: problem, Candidates: []gemmCandidate{}, Pruned: []gemmPruned{}, Rejected: []gemmRejected{}}
+	r.Stamp, r.Spec = report.NewStamp(), t.spec
 	for i, k := range ranking.Timed {
 		if i == 0 {
 			r.best = k.Plan

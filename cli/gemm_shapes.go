@@ -13,13 +13,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warpline/warpline/gemm"
+	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/internal/report"
 )
 
 type gemmShapesResult struct {
+	report.Stamp
 	GPU     string            `json:"gpu"`
 	Shapes  []gemmShapeResult `json:"shapes"`
 	TotalUS float64           `json:"total_us"` // of those that can run, each as often as its count
+	Spec    *gpu.Spec         `json:"spec"`
 }
 
 type gemmShapeResult struct {
@@ -45,7 +48,7 @@ func (f *gemmFlags) tuneShapes(cmd *cobra.Command, tuner *gemmTuner, defaults ge
 	if clearProgress(); err != nil {
 		return err
 	}
-	if err := f.print(cmd, result); err != nil {
+	if err := cmp.Or(f.print(cmd, result), f.saveViews(result.page, cmd.ErrOrStderr())); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(result.Shapes, func(s gemmShapeResult) bool { return s.Best == nil }); i >= 0 {
@@ -87,7 +90,7 @@ func (t *gemmTuner) tuneAll(ctx context.Context, shapes []gemmShape, options gem
 		})
 	}
 	_ = group.Wait() // errors are kept with their shapes
-	result := &gemmShapesResult{GPU: t.spec.Name}
+	result := &gemmShapesResult{Stamp: report.NewStamp(), GPU: t.spec.Name, Spec: t.spec}
 	for i, s := range shapes {
 		best := outcomes[i].Best
 		if result.Shapes = append(result.Shapes, gemmShapeResult{s, best, outcomes[i].Error}); best != nil {

@@ -15,6 +15,8 @@ import (
 	"github.com/warpline/warpline/trace"
 )
 
+const defaultPCs = 8
+
 type runFlags struct {
 	gpuFlags
 	viewFlags
@@ -47,7 +49,7 @@ func newRunCommand(policies []policy.Policy) *cobra.Command {
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.BoolVar(&f.csv, "csv", false, "print a CSV row for each kernel")
 	flags.BoolVar(&f.details, "details", false, "print each kernel's counters under the table, as is done for a lone kernel")
-	flags.IntVar(&f.pcs, "pcs", 8, "list the `N` instructions of each kernel that stall longest; -1 lists all, by address")
+	flags.IntVar(&f.pcs, "pcs", defaultPCs, "list the `N` instructions of each kernel that stall longest; -1 lists all, by address")
 	flags.StringVar(&f.kernels, "kernels", "", selectionHelp)
 	flags.BoolVar(&f.warmSkipped, "warm-skipped", false, "let the launches that --kernels skips warm L2, untimed")
 	flags.BoolVar(&f.whatIf, "what-if", false, "run again with one limit lifted at a time, and report each speed-up")

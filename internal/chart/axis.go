@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-analyze/charts/chartdraw"
@@ -59,6 +60,9 @@ func (s Scale) ticks(e extent) []chartdraw.Tick {
 	if e.low > e.high {
 		e = extent{0, 1}
 	}
+	if s == Log && e.high-e.low <= fineDecades {
+		return fineTicks(e)
+	}
 	step := max(1, math.Ceil((e.high-e.low)/maxTicks))
 	if s == Linear {
 		e.include(0)
@@ -73,13 +77,32 @@ func (s Scale) ticks(e extent) []chartdraw.Tick {
 	return ticks
 }
 
+// fineDecades is the most that an axis spans and still has ticks at 2 and 5.
+const fineDecades = 1.5
+
+func fineTicks(e extent) (ticks []chartdraw.Tick) {
+	for decade := math.Floor(e.low); ; decade++ {
+		for _, multiple := range multiples {
+			place := decade + math.Log10(multiple)
+			if place <= e.low {
+				ticks = ticks[:0]
+			}
+			if ticks = append(ticks, chartdraw.Tick{Value: place, Label: Log.label(place)}); place > e.high {
+				return ticks
+			}
+		}
+	}
+}
+
+var multiples = [...]float64{1, 2, 5}
+
 // roundStep is the least of 1, 2 and 5 times a power of ten that is no less than the given step.
 func roundStep(least float64) float64 {
 	if least == 0 {
 		return 1
 	}
 	power := math.Pow(10, math.Floor(math.Log10(least)))
-	for _, multiple := range [...]float64{1, 2, 5} {
+	for _, multiple := range multiples {
 		if multiple*power >= least {
 			return multiple * power
 		}
@@ -91,6 +114,7 @@ func (s Scale) label(place float64) string {
 	if s == Bytes {
 		return humanize.IBytesN(uint64(s.value(place)), 1)
 	}
-	const decimals = 1e9 // drops the error of binary fractions
-	return humanize.Commaf(math.Round(s.value(place)*decimals) / decimals)
+	const digits = 6 // drops the error of binary fractions
+	value, _ := strconv.ParseFloat(strconv.FormatFloat(s.value(place), 'g', digits, 64), 64)
+	return humanize.Commaf(value)
 }

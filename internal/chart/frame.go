@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/go-analyze/charts/chartdraw"
+	"github.com/go-analyze/charts/chartdraw/drawing"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -54,22 +55,23 @@ func line(class string, xs, ys []float64) chartdraw.Series {
 func (f frame) render(w io.Writer, marks func(canvas) g.Node) error {
 	c := canvas{x: extentOf(f.x), y: extentOf(f.y)}
 	axis := chartdraw.Style{ClassName: "axis", FontStyle: chartdraw.FontStyle{FontSize: 9.5}}
-	grid := axis
-	grid.Hidden = !f.yGrid
-	drawing := chartdraw.Chart{
+	xGrid := chartdraw.Style{StrokeWidth: 1, StrokeColor: drawing.Color{R: 128, G: 136, B: 150, A: 40}} // grid lines take no class
+	yGrid := xGrid
+	yGrid.Hidden = !f.yGrid
+	picture := chartdraw.Chart{
 		Width: f.width, Height: f.height,
 		Background: chartdraw.Style{ClassName: "backdrop", Padding: chartdraw.NewBox(8, 14, 14, 6)},
 		Canvas:     chartdraw.Style{ClassName: "backdrop"},
-		XAxis:      chartdraw.XAxis{Name: f.xName, NameStyle: axis, Style: axis, Ticks: f.x, GridMajorStyle: axis, GridMinorStyle: axis},
+		XAxis:      chartdraw.XAxis{Name: f.xName, NameStyle: axis, Style: axis, Ticks: f.x, GridMajorStyle: xGrid, GridMinorStyle: xGrid},
 		// The library's left axis is its secondary one.
 		YAxis: chartdraw.YAxis{Style: chartdraw.Hidden(), Ticks: f.y},
-		YAxisSecondary: chartdraw.YAxis{Style: axis, Ticks: f.y, GridMajorStyle: grid, GridMinorStyle: grid,
+		YAxisSecondary: chartdraw.YAxis{Style: axis, Ticks: f.y, GridMajorStyle: yGrid, GridMinorStyle: yGrid,
 			Zero: chartdraw.GridLine{Style: chartdraw.Hidden()}},
 		Series:   append(f.lines, line("axis", nil, nil)), // it draws nothing without one
 		Elements: []chartdraw.Renderable{func(_ chartdraw.Renderer, box chartdraw.Box, _ chartdraw.Style) { c.box = box }},
 	}
 	var svg bytes.Buffer
-	if err := drawing.Render(chartdraw.SVG, &svg); err != nil {
+	if err := picture.Render(chartdraw.SVG, &svg); err != nil {
 		return err
 	}
 	const end = "</svg>"

@@ -75,13 +75,18 @@ func (p Plot) Render(w io.Writer) error {
 	}
 	for _, guide := range p.Guides {
 		if guide.Bend > 0 {
-			xs.include(p.X.Scale.place(guide.Bend * 4)) // room for its name
+			const room = 4 // times, to show its slope and its name
+			xs.include(p.X.Scale.place(guide.Bend / room))
+			xs.include(p.X.Scale.place(guide.Bend * room))
 		}
 	}
 	f.x = p.X.Scale.ticks(xs)
 	xs = extentOf(f.x)
 	for _, guide := range p.Guides {
 		ys.include(p.height(guide, xs.high))
+		if guide.Bend > 0 {
+			ys.include(p.height(guide, xs.low))
+		}
 	}
 	f.y = p.Y.Scale.ticks(ys)
 	for _, guide := range p.Guides {

@@ -76,7 +76,7 @@ func (k *subject) uncoalesced() *Finding {
 		Suggestion: "Let threadIdx.x index the dimension that is contiguous, split arrays of structures into an array for each field, " +
 			"or reorder through a tile in shared memory.",
 	}, func(pc culprit) string {
-		return fmt.Sprintf("%.3g sectors an access, where %.3g would do", ratio(pc.Sectors, pc.WarpInstructions), ratio(pc.Sectors-pc.cost, pc.WarpInstructions))
+		return fmt.Sprintf("%.3g sectors each; %.3g would do", ratio(pc.Sectors, pc.WarpInstructions), ratio(pc.Sectors-pc.cost, pc.WarpInstructions))
 	})
 }
 
@@ -91,7 +91,7 @@ func (k *subject) bankConflicts() *Finding {
 		Suggestion: fmt.Sprintf("Pad each row of the shared array by one element, so that its pitch is no multiple of the %d banks, "+
 			"or XOR the column with the row.", k.spec.Shared.Banks),
 	}, func(pc culprit) string {
-		return fmt.Sprintf("%.3g passes an access, where %.3g would do", ratio(pc.SharedPasses, pc.WarpInstructions), ratio(pc.SharedPasses-pc.cost, pc.WarpInstructions))
+		return fmt.Sprintf("%.3g passes each; %.3g would do", ratio(pc.SharedPasses, pc.WarpInstructions), ratio(pc.SharedPasses-pc.cost, pc.WarpInstructions))
 	})
 }
 
@@ -123,11 +123,11 @@ func (k *subject) divergence() *Finding {
 	threads, warps := k.Launch.Block.Size(), k.Launch.WarpsPerBlock()
 	if unfilled := 1 - float64(threads)/float64(warps*kernel.WarpSize); unfilled >= idle/2 {
 		f.Title = "Part-filled warps"
-		f.Evidence = fmt.Sprintf("%s of the lanes of its instructions are idle: a block of %d threads does not fill its %d warp(s).", percent(idle), threads, warps)
+		f.Evidence = fmt.Sprintf("%s of the lanes of its instructions are idle: a block of %d threads does not fill its %s.", percent(idle), threads, counted(warps, "warp"))
 		f.Suggestion = fmt.Sprintf("Launch blocks of %d threads, or another multiple of %d.", warps*kernel.WarpSize, kernel.WarpSize)
 	}
 	return c.in(f, func(pc culprit) string {
-		return fmt.Sprintf("%.3g of %d lanes active, in %s runs", ratio(pc.ThreadInstructions, pc.WarpInstructions), kernel.WarpSize, humanize.Comma(pc.WarpInstructions))
+		return fmt.Sprintf("%.3g of %d lanes, in %s runs", ratio(pc.ThreadInstructions, pc.WarpInstructions), kernel.WarpSize, humanize.Comma(pc.WarpInstructions))
 	})
 }
 

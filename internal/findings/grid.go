@@ -46,7 +46,7 @@ func (k *subject) lowOccupancy() *Finding {
 		f.Title, cause, f.Lift = "Low occupancy, for large blocks", fmt.Sprintf("another of %d threads does not fit", threads), ""
 		f.Suggestion = fmt.Sprintf("Launch blocks whose size divides the SM's %d threads.", k.spec.SM.MaxWarps*kernel.WarpSize)
 	}
-	f.Evidence = fmt.Sprintf("An SM holds %d block(s), %s of its warp slots, because %s.", o.BlocksPerSM, percent(o.Theoretical), cause)
+	f.Evidence = fmt.Sprintf("An SM holds %s, %s of its warp slots, because %s.", counted(o.BlocksPerSM, "block"), percent(o.Theoretical), cause)
 	return &f
 }
 
@@ -77,8 +77,8 @@ func (k *subject) lastWave() *Finding {
 	}
 	return &Finding{
 		Kind: LastWave, Title: "A part-filled last wave", Lift: LiftLastWave, AtStake: loss,
-		Evidence: fmt.Sprintf("Its %s blocks make %d full wave(s) of %s, and a last one that is %s full.",
-			humanize.Comma(k.Blocks), full, humanize.Comma(wave), percent(ratio(last, wave))),
+		Evidence: fmt.Sprintf("Its %s blocks make %s of %s, and a last one that is %s full.",
+			humanize.Comma(k.Blocks), counted(int(full), "full wave"), humanize.Comma(wave), percent(ratio(last, wave))),
 		Suggestion: fmt.Sprintf("Divide the work among %s or %s blocks, or among many smaller ones, or run another kernel beside it.",
 			humanize.Comma(full*wave), humanize.Comma((full+1)*wave)),
 	}
@@ -93,7 +93,7 @@ func (k *subject) smallGrid() *Finding {
 	// More SMs shorten no warp's own waits. They help as far as the few that are used are busy.
 	return &Finding{
 		Kind: SmallGrid, Title: "Too few blocks", AtStake: idle * k.busiest,
-		Evidence:   fmt.Sprintf("Its %d block(s) leave %d of the %d SMs idle.", k.Blocks, int64(k.spec.SMs)-k.Blocks, k.spec.SMs),
+		Evidence:   fmt.Sprintf("With %s, it leaves %d of the %d SMs idle.", counted(int(k.Blocks), "block"), int64(k.spec.SMs)-k.Blocks, k.spec.SMs),
 		Suggestion: fmt.Sprintf("Split the work into at least %d blocks, or run other kernels beside it on other streams.", k.spec.SMs),
 	}
 }

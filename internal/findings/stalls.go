@@ -19,7 +19,7 @@ type wait struct {
 
 var waits = [...]wait{
 	{"loads", func(s gpu.Stalls) int64 { return s.Memory }, 100, LiftLatency,
-		"These use a value that is still on its way. Issue the loads earlier and several at once: unroll the loop, or fetch the next iteration's data first."},
+		"Issue the loads that these instructions need earlier, and several at once: unroll the loop, or fetch the next iteration's data first."},
 	{"asynchronous copies", func(s gpu.Stalls) int64 { return s.Copies }, 100, LiftLatency,
 		"Add a stage to the pipeline, so that each copy starts an iteration earlier."},
 	{"barriers", func(s gpu.Stalls) int64 { return s.Barrier }, 50, LiftBarriers,
@@ -27,7 +27,7 @@ var waits = [...]wait{
 	{"shared memory", func(s gpu.Stalls) int64 { return s.Shared }, 16, LiftLatency,
 		"Load the next values from shared memory into registers before using the last ones."},
 	{"earlier results", func(s gpu.Stalls) int64 { return s.Dependency }, 16, LiftArithmetic,
-		"These wait for the instruction before. Interleave independent chains, such as several accumulators."},
+		"Interleave independent chains of instructions, such as several accumulators."},
 	{"fences", func(s gpu.Stalls) int64 { return s.Fence }, 100, LiftLatency,
 		"Fence once for a batch of writes, and no wider than the readers need."},
 	{"stores and the memory queue", func(s gpu.Stalls) int64 { return s.MemoryQueue + s.Drain }, 100, LiftLatency,
@@ -58,8 +58,8 @@ func (k *subject) longStalls() *Finding {
 	}
 	return c.in(Finding{
 		Kind: LongStalls, Title: "Long waits for " + w.what, Lift: w.lift, AtStake: share * (1 - k.busiest), Suggestion: w.advice,
-		Evidence: fmt.Sprintf("Warps spend %s of their time stalled at %d instruction(s), and too few others are ready to fill the gap.", percent(share), len(c.all)),
+		Evidence: fmt.Sprintf("Warps spend %s of their time stalled at %s, and too few others are ready to fill the gap.", percent(share), counted(len(c.all), "instruction")),
 	}, func(pc culprit) string {
-		return fmt.Sprintf("waits %.0f cycles each time, %s of the warps' time", ratio(pc.cost, pc.WarpInstructions), percent(ratio(pc.cost, k.WarpCycles)))
+		return fmt.Sprintf("%.0f cycles each time, %s in all", ratio(pc.cost, pc.WarpInstructions), percent(ratio(pc.cost, k.WarpCycles)))
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/warpline/warpline/gpu"
 )
 
@@ -122,5 +124,7 @@ func (k *subject) limit() (string, Finding) {
 func ratio(part, whole int64) float64 { return float64(part) / float64(max(1, whole)) }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func counted(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func rounded(share float64) float64 { return math.Round(share*1000) / 1000 }

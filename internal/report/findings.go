@@ -62,7 +62,7 @@ func (r *Run) kernelUS() (total float64) {
 func (l *lead) finding() findings.Finding {
 	f := l.Finding
 	if f.Title += fmt.Sprintf(": #%d %s", l.kernel.Number, l.kernel.shortName()); l.launches > 1 {
-		f.Title += fmt.Sprintf(" and %s more launch(es)", grouped(l.launches-1))
+		f.Title += fmt.Sprintf(" and %s more", grouped(l.launches-1))
 	}
 	return f
 }

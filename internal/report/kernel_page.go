@@ -19,8 +19,8 @@ const maxPagePCs = 40
 func (k *Kernel) sections() []page.Section {
 	figures := page.Figures{
 		{Value: TimeText(k.TimeUS), Label: grouped(k.Cycles) + " cycles"},
-		{Value: dimText(k.Grid), Label: "blocks of " + dimText(k.Block) + " threads"},
-		{Value: fmt.Sprint(k.Registers), Label: "registers a thread"}, {Value: bytesText(int64(k.SharedBytes)), Label: "shared memory a block"},
+		{Value: dimText(k.Grid), Label: "grid"}, {Value: dimText(k.Block), Label: "block"},
+		{Value: fmt.Sprint(k.Registers), Label: "registers"}, {Value: bytesText(int64(k.SharedBytes)), Label: "shared memory"},
 		{Value: fmt.Sprintf("%.0f%%", 100*k.Occupancy.Achieved), Label: fmt.Sprintf("occupancy, of %.0f%% possible", 100*k.Occupancy.Theoretical)},
 		{Value: grouped(k.WarpInstructions), Label: "instructions, " + percent(k.ThreadInstructions, kernel.WarpSize*k.WarpInstructions) + " of lanes active"},
 	}
@@ -87,9 +87,9 @@ func (k *Kernel) stallTable() page.Table {
 		causes = append(causes, cause{len(causes), cycles})
 	}
 	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.cycles, a.cycles) })
-	table, legend := page.Table{Headings: []string{"Cause", "Cycles an instruction", "Share of stalls"}}, stallLegend()
+	table, legend := page.Table{Headings: []string{"Cause", "Cycles per instruction", "Share of stalls"}}, stallLegend()
 	for _, c := range causes[:maxBars] {
-		if c.cycles > 0 {
+		if c.cycles > k.Stalls.Total()/200 {
 			table.Add(page.Key(c.colour, legend[c.colour]), page.Fixed(shareOf(c.cycles, k.WarpInstructions), 1), page.Share(shareOf(c.cycles, k.Stalls.Total())))
 		}
 	}
@@ -97,12 +97,13 @@ func (k *Kernel) stallTable() page.Table {
 }
 
 func (k *Kernel) trafficTable() page.Table {
-	table := page.Table{Headings: []string{"Level", "Read", "Written", "Read hits", "GB/s"}}
+	table := page.Table{Headings: []string{"Level", "Read", "Written", "Read hits", "GB/s", "In all"}}
 	l1Read, l1Written := k.L1.ReadSectors+k.L1.BypassReadSectors+k.L1.AtomicSectors, k.L1.WriteSectors+k.L1.BypassWriteSectors
 	most := max(l1Read+l1Written, k.L2.ReadSectors+k.L2.WriteSectors, k.DRAM.ReadSectors+k.DRAM.WriteSectors)
 	add := func(level string, read, written int64, hits float64) {
+		bytes := (read + written) * gpu.SectorBytes
 		table.Add(page.Text(level), bytesCell(read*gpu.SectorBytes), bytesCell(written*gpu.SectorBytes), page.Percent(hits),
-			page.Bar(shareOf(read+written, most), grouped(int64(float64((read+written)*gpu.SectorBytes)/k.TimeUS/1000))))
+			page.Fixed(float64(bytes)/k.TimeUS/1000, 1), page.Bar(shareOf(read+written, most), bytesText(bytes)))
 	}
 	add("L1", l1Read, l1Written, shareOf(k.L1.ReadHits, l1Read))
 	add("L2", k.L2.ReadSectors, k.L2.WriteSectors, shareOf(k.L2.ReadHits, k.L2.ReadSectors))
@@ -114,14 +115,14 @@ func (k *Kernel) instructionTable() page.Content {
 	if len(k.PCs) == 0 {
 		return nil
 	}
-	table := page.Table{Headings: []string{"PC", "Instruction", "Runs", "Share of stalls", "Waiting for"}}
+	table := page.Table{Headings: []string{"PC", "Instruction", "Runs", "Stalls", "Waiting for"}}
 	hottest := slices.SortedStableFunc(slices.Values(k.PCs), func(a, b gpu.PCResult) int { return cmp.Compare(b.Stalls.Total(), a.Stalls.Total()) })
 	for _, pc := range hottest[:min(len(hottest), maxPagePCs)] {
 		place := fmt.Sprintf("%04x", pc.PC)
 		if pc.Line > 0 {
 			place += fmt.Sprintf(", line %d", pc.Line)
 		}
-		table.Add(page.Number(float64(pc.PC), place), page.Text(pc.Opcode), page.Count(pc.WarpInstructions),
+		table.Add(page.Number(float64(pc.PC), place), page.Name(pc.Opcode, pc.Opcode), page.Count(pc.WarpInstructions),
 			page.Share(shareOf(pc.Stalls.Total(), k.Stalls.Total())), stallCell(pc.Stalls))
 	}
 	return table

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/internal/chart"
 	"github.com/warpline/warpline/internal/page"
@@ -25,7 +27,7 @@ func rooflines(kernels []*Kernel) []page.Section {
 // roofline places each launch by the kind of arithmetic that it does most of. It has no content if none does any.
 func roofline(kernels []*Kernel, level string, traffic func(*gpu.Rates) gpu.Rate) page.Section {
 	plot := chart.Plot{Half: true, Series: make([]chart.Series, len(precisionNames)),
-		X: chart.Axis{Name: "operations a byte of " + level + " traffic", Scale: chart.Log}, Y: chart.Axis{Name: "GFLOP/s", Scale: chart.Log}}
+		X: chart.Axis{Name: "FLOPs per byte of " + level + " traffic", Scale: chart.Log}, Y: chart.Axis{Name: "GFLOP/s", Scale: chart.Log}}
 	var peaks [len(precisionNames)]float64
 	longest, placed := slices.MaxFunc(kernels, func(a, b *Kernel) int { return cmp.Compare(a.Cycles, b.Cycles) }), 0
 	for _, k := range kernels {
@@ -38,7 +40,7 @@ func roofline(kernels []*Kernel, level string, traffic func(*gpu.Rates) gpu.Rate
 		placed, peaks[i], plot.Series[i].Name = placed+1, max(peaks[i], main.Peak), precisionNames[i]
 		plot.Series[i].Points = append(plot.Series[i].Points, chart.Point{
 			X: intensity, Y: main.Achieved, Radius: 3 + 4*math.Sqrt(k.TimeUS/longest.TimeUS), RowID: k.rowID(),
-			Hint: fmt.Sprintf("%s: %.4g GFLOP/s at %.3g operations a byte", k.label(), main.Achieved, intensity),
+			Hint: fmt.Sprintf("%s: %.4g GFLOP/s at %.3g FLOPs per byte", k.label(), main.Achieved, intensity),
 		})
 	}
 	bandwidth := traffic(&longest.Rates).Peak
@@ -50,7 +52,7 @@ func roofline(kernels []*Kernel, level string, traffic func(*gpu.Rates) gpu.Rate
 	}
 	s := page.Section{Title: "Roofline against " + level, Half: true, Note: fmt.Sprintf("The slope is %s GB/s.", grouped(int64(bandwidth)))}
 	if left := len(kernels) - placed; left > 0 {
-		s.Note += fmt.Sprintf(" %s launch(es) with no floating-point work or no such traffic are left out.", grouped(left))
+		s.Note += fmt.Sprintf(" Left out, for no FLOPs or no traffic: %s.", english.Plural(left, "launch", "launches"))
 	}
 	if placed > 0 {
 		s.Content = plot

@@ -53,18 +53,20 @@ func appendTable(text []byte, table reflect.Value) (_ []byte, err error) {
 func IsResult(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
 
 // InResult is a source for [Load]: the spec that a stored result holds under some nested keys. The path alone means "spec".
-func InResult(path string, keys ...string) string {
-	return path + keysMark + strings.Join(keys, keysMark)
-}
+func InResult(path string, keys ...string) string { return path + keysMark + strings.Join(keys, ".") }
 
-// keysMark is in no file's name.
-const keysMark = "\x00"
+const keysMark = "#"
+
+// splitResult undoes [InResult], if the source is a stored result.
+func splitResult(source string) (path string, keys []string, ok bool) {
+	if i := strings.LastIndex(source, keysMark); !IsResult(source) && i >= 0 {
+		return source[:i], strings.Split(source[i+1:], "."), IsResult(source[:i])
+	}
+	return source, []string{"spec"}, IsResult(source)
+}
 
 // loadResult lays a stored spec over the preset of its name, which gives the keys that later releases have added.
 func loadResult[T any](spec *T, presets fs.FS, path string, keys []string) error {
-	if len(keys) == 0 {
-		keys = []string{"spec"}
-	}
 	text, err := textfile.Read(path, MaxResultBytes)
 	if err != nil {
 		return err
@@ -83,6 +85,11 @@ func loadResult[T any](spec *T, presets fs.FS, path string, keys []string) error
 	decoder.UseNumber()
 	var asTOML bytes.Buffer
 	if err = decoder.Decode(&tables); err == nil {
+		for key, value := range tables {
+			if value == nil { // an empty list
+				tables[key] = []string{}
+			}
+		}
 		err = toml.NewEncoder(&asTOML).SetMarshalJSONNumbers(true).Encode(tables)
 	}
 	if name, _ := tables["name"].(string); err == nil && slices.Contains(Names(presets), name) {

@@ -34,8 +34,8 @@ func Names(presets fs.FS) []string {
 // Load reads a preset by name, or a file by path, over spec. A document whose `extends` key names another preset or
 // file is laid over that one, so T needs a string field with that key. A JSON file is read as a stored result.
 func Load[T any](spec *T, presets fs.FS, nameOrPath string) error {
-	if parts := strings.Split(nameOrPath, keysMark); IsResult(parts[0]) {
-		return loadResult(spec, presets, parts[0], parts[1:])
+	if path, keys, ok := splitResult(nameOrPath); ok {
+		return loadResult(spec, presets, path, keys)
 	}
 	return load(spec, presets, nameOrPath, nil)
 }

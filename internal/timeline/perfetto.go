@@ -127,9 +127,12 @@ func (w *writer) declare(kind, name string, process, thread int) {
 
 func (w *writer) process(g group) int {
 	if w.processes[g] == 0 {
-		name := "GPU"
-		if g.rank != OnlyGPU {
-			name = fmt.Sprint("rank ", g.rank)
+		name := fmt.Sprint("rank ", g.rank)
+		switch g.rank {
+		case OnlyGPU:
+			name = "GPU"
+		case AllRanks:
+			name = "all ranks"
 		}
 		if g.sm != noSM {
 			name += fmt.Sprint(" SM ", g.sm)

@@ -18,8 +18,11 @@ const (
 	maxTransfers = 20_000
 )
 
-// OnlyGPU stands for the rank in a run that has none.
-const OnlyGPU = -1
+// These stand in place of a rank.
+const (
+	OnlyGPU  = -1 // in a run that has no ranks
+	AllRanks = -2
+)
 
 // Timeline is one run's record. The zero value is empty and ready.
 type Timeline struct {

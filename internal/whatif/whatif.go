@@ -2,10 +2,15 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/internal/findings"
@@ -50,20 +55,44 @@ func (s Study) Run(ctx context.Context) ([]Outcome, error) {
 		}
 		return true
 	})
-	outcomes := make([]Outcome, len(tried))
+	// Whole runs side by side use the threads better than the parts of one run do.
+	threads := min(cmp.Or(s.Device.Threads, maxAtOnce), runtime.GOMAXPROCS(0))
+	s.Device.Threads = max(1, threads/len(tried))
+	var group errgroup.Group
+	group.SetLimit(min(threads, maxAtOnce))
+	outcomes, progress := make([]Outcome, len(tried)), tally{done: make([]float64, len(tried)), report: s.Options.OnProgress}
 	for i, l := range tried {
 		one := s
-		if report := s.Options.OnProgress; report != nil {
-			one.Options.OnProgress = func(done float64) { report((float64(i) + done) / float64(len(tried))) }
+		if progress.report != nil {
+			one.Options.OnProgress = func(done float64) { progress.set(i, done) }
 		}
-		outcomes[i] = Outcome{Lift: l.name, Change: l.change}
-		if err := one.try(ctx, l, &outcomes[i]); ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		} else if err != nil {
-			outcomes[i].Error = err.Error()
-		}
+		group.Go(func() error {
+			outcomes[i] = Outcome{Lift: l.name, Change: l.change}
+			if err := one.try(ctx, l, &outcomes[i]); err != nil {
+				outcomes[i].Error = err.Error()
+			}
+			return context.Cause(ctx)
+		})
 	}
-	return outcomes, nil
+	return outcomes, group.Wait()
+}
+
+// maxAtOnce bounds the memory that a study takes, as a multiple of one run's.
+const maxAtOnce = 8
+
+// tally is the progress of several runs.
+type tally struct {
+	mu     sync.Mutex
+	done   []float64
+	total  float64
+	report func(done float64)
+}
+
+func (t *tally) set(run int, done float64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.total, t.done[run] = t.total+done-t.done[run], done
+	t.report(t.total / float64(len(t.done)))
 }
 
 func (s Study) try(ctx context.Context, l lift, o *Outcome) error {
