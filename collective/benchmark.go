@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/warpline/warpline/clock"
@@ -77,7 +76,7 @@ func (b Benchmark) Measure(ctx context.Context) (Measurement, error) {
 	if err != nil {
 		return Measurement{}, err
 	}
-	m := Measurement{Bytes: t.bytes}
+	m := Measurement{Bytes: t.sizes.Whole}
 	f, result, err := t.run(ctx, shmem.Config{TimingOnly: true, Observe: b.Observe}, func(rank *member) { m.Plan = rank.call() })
 	if err != nil {
 		return m, err
@@ -100,13 +99,9 @@ func (b Benchmark) Measure(ctx context.Context) (Measurement, error) {
 // trial is a benchmark with its buffers sized.
 type trial struct {
 	Benchmark
-	bytes, srcBytes, dstBytes, element int
-	traffic                            *Traffic
-	refusal                            error // of the call, which is no one PE's fault
+	sizes   Sizes
+	refusal error // of the call, which is no one PE's fault
 }
-
-// reducedBytes is the size of the elements that benchmarks reduce, as nccl-tests' floats.
-const reducedBytes = 4
 
 // Validate says at once whether the benchmark is past a limit of [Benchmark.Measure], or also of [Benchmark.Verify].
 func (b Benchmark) Validate(toVerify bool) error {
@@ -132,32 +127,8 @@ func (b Benchmark) newTrial(toVerify bool) (*trial, error) {
 	if err := b.Validate(toVerify); err != nil {
 		return nil, err
 	}
-	ranks := b.Placement.Ranks
-	t := &trial{Benchmark: b, element: 1}
-	if b.Op == Allreduce || b.Op == ReduceScatter {
-		t.element = reducedBytes
-	}
-	unit := t.element
-	if slices.Contains([]Op{Alltoall, Alltoallv, Allgather, ReduceScatter}, b.Op) {
-		unit *= ranks
-	}
-	t.bytes = max(b.Bytes/unit, min(b.Bytes, 1)) * unit
-	t.srcBytes, t.dstBytes = t.bytes, t.bytes
-	var err error
-	switch b.Op {
-	case Barrier:
-		t.bytes, t.srcBytes, t.dstBytes = 0, 0, 0
-	case Allgather:
-		t.srcBytes /= ranks
-	case ReduceScatter:
-		t.dstBytes /= ranks
-	case Alltoallv:
-		random := rand.New(rand.NewPCG(b.Placement.Seed, 1))
-		if t.traffic, err = NewTraffic(ranks, func(int, int) int { return random.IntN(2*t.bytes/ranks + 1) }); err == nil {
-			t.srcBytes, t.dstBytes = t.traffic.BufferBytes(), t.traffic.BufferBytes()
-		}
-	}
-	return t, err
+	sizes, err := SizesFor(b.Op, b.Bytes, b.Placement.Ranks, b.Placement.Seed)
+	return &trial{Benchmark: b, sizes: sizes}, err
 }
 
 // member is one rank of a trial.
@@ -182,7 +153,7 @@ func (t *trial) run(ctx context.Context, config shmem.Config, program func(*memb
 		all := pe.World()
 		program(&member{
 			t, pe, New(pe, all, t.Library),
-			all.Malloc(pe, "source", t.srcBytes), all.Malloc(pe, "destination", t.dstBytes), all.Malloc(pe, "work", WorkBytes),
+			all.Malloc(pe, "source", t.sizes.Src), all.Malloc(pe, "destination", t.sizes.Dst), all.Malloc(pe, "work", WorkBytes),
 		})
 	})
 	return f, result, cmp.Or(t.refusal, err)
@@ -195,7 +166,7 @@ func (m *member) call() Plan {
 	}
 	call := Call{
 		Op: m.Op, Algorithm: m.Algorithm, Dst: m.dst, Src: m.src, Work: m.work,
-		Combine: addWords, ElementBytes: m.element, Traffic: m.traffic,
+		Combine: addWords, ElementBytes: m.sizes.Element, Traffic: m.sizes.Traffic,
 	}
 	r, err := m.comm.prepare(m.pe, call)
 	if err == nil && r.algorithm.quadratic && r.ranks > MaxQuadraticRanks {

@@ -30,6 +30,8 @@ type Call struct {
 	Traffic      *Traffic // of an alltoallv
 	// Algorithm overrides the library's choice, as NAME or NAME/PROTOCOL.
 	Algorithm string
+	// Launched, if set, is called once the library has paid for the call and its launch, and may hold the thread.
+	Launched func()
 }
 
 // Plan is how a call was carried out.
@@ -111,6 +113,9 @@ func (r *run) carryOut() Plan {
 	r.pe.Compute(r.library.Call.Time() + r.cycles(r.protocol.SetupCycles))
 	if r.library.Kernel {
 		r.pe.Compute(r.machine.Processor.Launch.Time())
+	}
+	if r.Launched != nil {
+		r.Launched()
 	}
 	if r.adrift {
 		r.pe.Sync(r.team)

@@ -17,6 +17,7 @@ type lane struct {
 	// What the lane has done since it last paid.
 	reduced, copied int
 	stepped         bool
+	read, written   []shmem.Buffer // if memory is modelled
 }
 
 // slot is the place of one message in its receiver's stage.
@@ -68,8 +69,15 @@ func (l *lane) pay() {
 		if l.protocol.Staged { // one pass does both
 			bytes = max(l.reduced, l.copied)
 		}
-		l.thread.Compute(l.rate.Time(bytes))
-		l.reduced, l.copied = 0, 0
+		l.thread.Stream(l.rate.Time(bytes), l.read, l.written, l.stripes)
+		l.reduced, l.copied, l.read, l.written = 0, 0, l.read[:0], l.written[:0]
+	}
+}
+
+// touch notes what the lane's next pass does to memory.
+func (l *lane) touch(list *[]shmem.Buffer, b shmem.Buffer) {
+	if l.thread.ModelsMemory() {
+		*list = append(*list, b)
 	}
 }
 
@@ -85,6 +93,11 @@ func (l *lane) receive(s slot, bytes int) shmem.Buffer {
 func (l *lane) reduce(dst shmem.Buffer, sources ...shmem.Buffer) {
 	for _, src := range sources {
 		l.thread.Combine(dst, src, l.Combine)
+		l.touch(&l.read, src)
+	}
+	if !l.protocol.Staged { // otherwise the sum stays in registers, and the send or copy that follows reads dst
+		l.touch(&l.read, dst)
+		l.touch(&l.written, dst)
 	}
 	l.reduced += dst.Len()
 }
@@ -92,6 +105,8 @@ func (l *lane) reduce(dst shmem.Buffer, sources ...shmem.Buffer) {
 func (l *lane) copy(dst, src shmem.Buffer) {
 	if dst != src {
 		l.thread.Copy(dst, src)
+		l.touch(&l.read, src)
+		l.touch(&l.written, dst)
 		l.copied += dst.Len()
 	}
 }

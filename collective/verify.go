@@ -51,10 +51,10 @@ type sample struct {
 }
 
 func (t *trial) newSample(number int) sample {
-	s := sample{number: number, sum: make([]byte, t.srcBytes)}
+	s := sample{number: number, sum: make([]byte, t.sizes.Src)}
 	random := rand.NewChaCha8([32]byte{byte(number)})
 	for range t.Placement.Ranks {
-		source := make([]byte, t.srcBytes)
+		source := make([]byte, t.sizes.Src)
 		_, _ = random.Read(source) // never fails
 		s.sources = append(s.sources, source)
 		addWords(s.sum, source)
@@ -98,7 +98,7 @@ func (t *trial) expected(s *sample, rank int) (want []byte) {
 	case t.Op == Allreduce:
 		return s.sum
 	case t.Op == ReduceScatter:
-		return s.sum[rank*t.dstBytes:][:t.dstBytes]
+		return s.sum[rank*t.sizes.Dst:][:t.sizes.Dst]
 	case t.Op == Allgather:
 		return bytes.Join(s.sources, nil)
 	case t.Op == Broadcast, t.Op == Put && rank == last:
@@ -106,12 +106,12 @@ func (t *trial) expected(s *sample, rank int) (want []byte) {
 	case t.Op == Get && rank == 0:
 		return s.sources[last]
 	case t.Op == FetchAdd && rank == last:
-		return binary.LittleEndian.AppendUint64(nil, uint64(s.number+1))[:t.bytes]
+		return binary.LittleEndian.AppendUint64(nil, uint64(s.number+1))[:t.sizes.Whole]
 	case t.Op == Alltoall || t.Op == Alltoallv:
 		for from, source := range s.sources {
-			offset, size := rank*t.bytes/len(s.sources), t.bytes/len(s.sources)
-			if t.traffic != nil {
-				offset, size = t.traffic.place(t.traffic.sent, from, rank)
+			offset, size := rank*t.sizes.Whole/len(s.sources), t.sizes.Whole/len(s.sources)
+			if t.sizes.Traffic != nil {
+				offset, size = t.sizes.Traffic.place(t.sizes.Traffic.sent, from, rank)
 			}
 			want = append(want, source[offset:][:size]...)
 		}

@@ -29,6 +29,7 @@ type Fabric struct {
 // endpoint is a rank's processor.
 type endpoint struct {
 	seat
+	rank          int
 	nic           *nic
 	mates         []*endpoint // the job's ranks on its node, by slot
 	direct        []port      // to each of them
@@ -81,7 +82,7 @@ func New(c *clock.Clock, spec Spec, placement Placement) (*Fabric, error) {
 		n := &f.nics[s.jobNode*spec.Node.NICs+position]
 		*n = nic{out: port{fabric: f}, attachment: attach(&spec, s.node, position)}
 		idle := port{fabric: f}
-		f.endpoints[rank] = endpoint{seat: s, nic: n, self: idle, pcieOut: idle, nvlinkOut: idle, nvlinkIn: idle}
+		f.endpoints[rank] = endpoint{seat: s, rank: rank, nic: n, self: idle, pcieOut: idle, nvlinkOut: idle, nvlinkIn: idle}
 	}
 	for rank := range f.endpoints {
 		e := &f.endpoints[rank]

@@ -202,12 +202,14 @@ func TestAStripedTransferTakesAsLongAsItsStripes(t *testing.T) {
 type slowMemory struct {
 	clock    *clock.Clock
 	rate     clock.GBps
+	free     [8]clock.Time
 	accesses []fabric.Access
 }
 
 func (m *slowMemory) Access(a fabric.Access, done clock.Handler) {
 	m.accesses = append(m.accesses, a)
-	m.clock.After(m.rate.Time(a.Bytes), done)
+	m.free[a.Rank] = max(m.free[a.Rank], a.Start) + m.rate.Time(a.Bytes)
+	m.clock.At(m.free[a.Rank], done)
 }
 
 func TestATransferWaitsForTheSlowerOfMemoryAndWire(t *testing.T) {
@@ -217,12 +219,32 @@ func TestATransferWaitsForTheSlowerOfMemoryAndWire(t *testing.T) {
 	memory := &slowMemory{clock: f.Clock(), rate: 1000}
 	f.Memory = memory
 	near(t, "with quick memory", last(f, transfer), bare, 0)
-	want := []fabric.Access{{Rank: 0, Address: 0x100, Bytes: 16 * mib}, {Rank: 1, Address: 0x200, Bytes: 16 * mib, Write: true}}
-	if !slices.Equal(memory.accesses, want) {
-		t.Errorf("the memories saw %+v", memory.accesses)
+	next := [2]uint64{0x100, 0x200}
+	for _, a := range memory.accesses {
+		if a.Address != next[a.Rank] || a.Write != (a.Rank == 1) || (a.Origin == fabric.Outside) != a.Write {
+			t.Errorf("a memory saw %+v", a)
+		}
+		next[a.Rank] += uint64(a.Bytes)
+	}
+	if next != [2]uint64{0x100 + 16*mib, 0x200 + 16*mib} {
+		t.Errorf("the accesses end at %#x", next)
 	}
 	memory.rate = 2
 	near(t, "with slow memory", last(f, transfer), memory.rate.Time(16*mib), 0.001)
+}
+
+func TestStripesShareTheirAccessesAmongANodesRanks(t *testing.T) {
+	f := build(t, "alps", fabric.Placement{Ranks: 8})
+	memory := &slowMemory{clock: f.Clock(), rate: 1000}
+	f.Memory = memory
+	last(f, fabric.Transfer{To: 4, Bytes: 16 * mib, Stripes: 4, Source: 0x100, Target: 0x200})
+	bytes := make([]int, 8)
+	for _, a := range memory.accesses {
+		bytes[a.Rank] += a.Bytes
+	}
+	if !slices.Equal(bytes, slices.Repeat([]int{4 * mib}, 8)) {
+		t.Errorf("the ranks' memories saw %v bytes", bytes)
+	}
 }
 
 func BenchmarkTransfer(b *testing.B) {

@@ -25,7 +25,11 @@ type Transfer struct {
 	Group *Group
 	// Arrived fires when the last byte is at the target.
 	Arrived clock.Handler
+	// Reply says that the target asked for the bytes, and Tag is the sender's own. Only the [Memory] hook sees them.
+	Reply bool
+	Tag   int32
 
+	parts   int32 // the wire and the accesses that are not through with it
 	sent    int
 	arrival clock.Time
 	latency clock.Time
@@ -45,7 +49,7 @@ type Group struct {
 
 // Send queues a transfer, now, at the port that it leaves by.
 func (f *Fabric) Send(t *Transfer) {
-	t.sent, t.arrival = 0, 0
+	t.sent, t.arrival, t.parts = 0, 0, 1
 	from, to := &f.endpoints[t.From], &f.endpoints[t.To]
 	switch {
 	case t.Group == nil:
@@ -118,11 +122,13 @@ func (f *Fabric) sendSegment(t *Transfer, p *port) clock.Time {
 	}
 	t.latency = way.latency
 	t.arrival = max(t.arrival, max(way.through, t.Produced)+way.latency+way.stored)
-	if f.Memory != nil && t.sent == 0 && t.Bytes > 0 {
-		f.accessMemory(t)
+	if f.Memory != nil && bytes > 0 {
+		f.accessMemory(t, bytes, way)
 	}
-	if t.sent += bytes; t.sent == t.Bytes {
+	if t.sent += bytes; t.sent == t.Bytes && t.parts == 1 {
 		f.clock.At(t.arrival, t.Arrived)
+	} else if t.sent == t.Bytes {
+		f.clock.At(t.arrival, (*partEnd)(t))
 	}
 	if t.Bytes <= shortBytes { // it fits in any buffer
 		return f.clock.Now() + way.work

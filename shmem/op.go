@@ -160,7 +160,7 @@ func (o *op) depart(at clock.Time) {
 // prepareRequest works out what goes on the wire, and when.
 func (o *op) prepareRequest(w *World) {
 	p, options, t := o.path, &o.ctx.options, &o.transfer
-	t.From, t.To, t.Arrived = o.ctx.pe.Number(), o.target, o
+	t.From, t.To, t.Tag, t.Arrived = o.ctx.pe.Number(), o.target, o.ctx.pe.tag, o
 	t.Bytes, t.Target = o.word.size, o.word.Address()
 	if o.kind == putOp || o.kind == switchOp {
 		size := o.remote.size
@@ -244,7 +244,8 @@ func (o *op) Fire() {
 func (o *op) observe(w *World, now clock.Time) {
 	w.messages++
 	if t := &o.transfer; w.config.Observe != nil {
-		w.config.Observe(Message{t.From, t.To, t.Bytes, o.issued, now})
+		signal := o.kind == atomicOp || o.kind == fetchOp || o.kind == getOp && !t.Reply
+		w.config.Observe(Message{t.From, t.To, t.Bytes, o.issued, now, t.Tag, t.Reply, signal, t.Stripes, t.Group})
 	}
 }
 
@@ -332,6 +333,9 @@ func (o *op) update(w *World, target int, word []byte) {
 	w.checker.updated(o, target)
 	if loadWord(word) != old {
 		w.changed(&w.processes[target], o.word)
+		if t := &o.transfer; w.config.Updated != nil {
+			w.config.Updated(Update{t.From, target, o.word.Address(), old, loadWord(word), o.issued, t.Tag})
+		}
 	}
 	if o.kind == fetchOp {
 		o.atomic.operand = old
@@ -359,7 +363,7 @@ func (o *op) reply(w *World, now clock.Time) {
 	if o.kind == getOp {
 		t.Bytes, t.Source, t.Produced = o.remote.size, o.remote.Address(), now+o.path.software.GetRate.Time(o.remote.size)
 	}
-	o.stage = comeBack
+	o.stage, t.Reply = comeBack, true
 	w.fabric.Send(t)
 }
 

@@ -25,6 +25,7 @@ type PE struct {
 	yield   func(struct{}) bool
 	stop    func()
 	index   int // in World.threads
+	tag     int32
 
 	barrierContext *Context // apart, so that a quiet does not wait for the signals of a barrier
 	wait           condition
@@ -99,6 +100,7 @@ func (pe *PE) Parallel(n int, body func(i int, thread *PE)) {
 				pe.wake(pe.now)
 			}
 		})
+		child.tag = pe.tag
 		pe.w.checker.begin(child, pe)
 	}
 	pe.wait.joining = true

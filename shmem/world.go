@@ -35,6 +35,8 @@ type Config struct {
 	Seed uint64
 	// Observe is told of each message as it arrives.
 	Observe func(Message)
+	// Updated is told of each atomic or signal that changes a word, as that takes effect.
+	Updated func(Update)
 }
 
 // Message is one transfer between PEs.
@@ -42,6 +44,21 @@ type Message struct {
 	From, To        int
 	Bytes           int
 	Issued, Arrived clock.Time
+	Tag             int32 // see [PE.SetTag]
+	Reply           bool  // to a get or a fetch, so that To asked for it
+	Signal          bool  // it carries only an atomic or a signal, or asks for data
+	// As in [fabric.Transfer]. The group must not be kept.
+	Stripes int
+	Group   *fabric.Group
+}
+
+// Update is a change that one PE made to a word of another.
+type Update struct {
+	From, To int
+	Address  uint64
+	Old, New int64
+	Issued   clock.Time
+	Tag      int32
 }
 
 // World is one run of a program.
