@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warpline/warpline/collective"
-	"github.com/warpline/warpline/internal/suggest"
 )
 
 type commFlags struct {
@@ -70,15 +69,12 @@ func commOps() []string {
 	return names
 }
 
-// parseCommOp takes a name as any library spells it: all_reduce, AllReduce, reduce-scatter.
 func parseCommOp(name string) (collective.Op, error) {
-	bare := strings.NewReplacer("_", "", "-", "").Replace
-	for _, op := range commOps() {
-		if strings.EqualFold(bare(op), bare(name)) {
-			return collective.Op(op), nil
-		}
+	op, err := collective.ParseOp(name, slices.Concat(collective.PointOps(), collective.Ops()))
+	if err != nil {
+		return "", usageError{err}
 	}
-	return "", usageErrorf("there is no operation %q; the nearest is %s", name, suggest.Nearest(name, commOps()))
+	return op, nil
 }
 
 func commHelp() string {

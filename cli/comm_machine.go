@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warpline/warpline/collective"
 	"github.com/warpline/warpline/fabric"
+	"github.com/warpline/warpline/internal/quantity"
 	"github.com/warpline/warpline/shmem"
 )
 
@@ -68,7 +68,7 @@ func (f *machineFlags) load() (m machine, err error) {
 		return m, fmt.Errorf("node.provider: %w", err)
 	}
 	p := f.placement
-	if p.Nodes, err = parseNodes(f.nodes); err != nil {
+	if p.Nodes, err = quantity.List(f.nodes, "node", fabric.MaxRanks); err != nil {
 		return m, usageErrorf("--nodes: %w", err)
 	}
 	p.Policy = fabric.Policy(strings.ToLower(string(p.Policy)))
@@ -76,27 +76,4 @@ func (f *machineFlags) load() (m machine, err error) {
 	p.Ranks = cmp.Or(p.Ranks, p.PerNode*len(p.Nodes), max(2, p.PerNode))
 	m.Placement = p
 	return m, nil
-}
-
-// parseNodes reads numbers and ranges as Slurm writes them, with or without its brackets.
-func parseNodes(list string) ([]int, error) {
-	var nodes []int
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(",[] \t\r\n", r) }) {
-		firstText, lastText, isRange := strings.Cut(item, "-")
-		if !isRange {
-			lastText = firstText
-		}
-		first, firstErr := strconv.Atoi(firstText)
-		last, lastErr := strconv.Atoi(lastText)
-		if firstErr != nil || lastErr != nil || last < first {
-			return nil, fmt.Errorf("%q is not a node's number or a rising range, such as 7 or 0-3", item)
-		}
-		if last-first >= fabric.MaxRanks-len(nodes) {
-			return nil, fmt.Errorf("a job has at most %d nodes", fabric.MaxRanks)
-		}
-		for i := range last - first + 1 {
-			nodes = append(nodes, first+i)
-		}
-	}
-	return nodes, nil
 }

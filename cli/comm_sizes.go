@@ -5,9 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/warpline/warpline/collective"
+	"github.com/warpline/warpline/internal/quantity"
 )
 
 // parseSizes reads a list of sizes and of ranges FROM:TO[:FACTOR].
@@ -15,7 +13,7 @@ func parseSizes(list string) ([]int, error) {
 	var sizes []int
 	for item := range strings.SplitSeq(list, ",") {
 		parts := strings.Split(item, ":")
-		from, err := parseSize(parts[0])
+		from, err := quantity.Size(parts[0])
 		if err != nil {
 			return nil, err
 		}
@@ -23,7 +21,7 @@ func parseSizes(list string) ([]int, error) {
 			sizes = append(sizes, from)
 			continue
 		}
-		to, err := parseSize(parts[1])
+		to, err := quantity.Size(parts[1])
 		if err != nil {
 			return nil, err
 		}
@@ -39,17 +37,4 @@ func parseSizes(list string) ([]int, error) {
 		}
 	}
 	return sizes, nil
-}
-
-func parseSize(text string) (int, error) {
-	text = strings.TrimSpace(text)
-	spelled := text
-	if text != "" && strings.ContainsAny(text[len(text)-1:], "kmgtKMGT") { // as in nccl-tests, these are powers of two
-		spelled += "iB"
-	}
-	size, err := humanize.ParseBytes(spelled)
-	if err != nil || size > collective.MaxBytes {
-		return 0, fmt.Errorf("%q is not a size from 0 to 1TiB, such as 4096, 64K or 1GiB", text)
-	}
-	return int(size), nil
 }

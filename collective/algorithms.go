@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/warpline/warpline/internal/suggest"
 )
 
 // Op is a collective operation.
@@ -23,6 +25,17 @@ const (
 // Ops lists the collective operations.
 func Ops() []Op {
 	return []Op{Alltoall, Alltoallv, Allreduce, Allgather, ReduceScatter, Broadcast, Barrier}
+}
+
+// ParseOp finds one of some operations by its name as any library spells it: all_reduce, AllReduce, reduce-scatter.
+func ParseOp(name string, known []Op) (Op, error) {
+	bare, names := strings.NewReplacer("_", "", "-", "", " ", "").Replace, []string{}
+	for _, op := range known {
+		if names = append(names, string(op)); strings.EqualFold(bare(string(op)), bare(name)) {
+			return op, nil
+		}
+	}
+	return "", fmt.Errorf("there is no operation %q; the nearest is %s", name, suggest.Nearest(name, names))
 }
 
 type algorithm struct {

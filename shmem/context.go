@@ -33,6 +33,8 @@ type ContextOptions struct {
 	Stripes int
 	// Pieces makes each put, or each of its stripes, that many messages for a library's proxy.
 	Pieces int
+	// Shared contexts stand for many threads, such as a kernel's, so the time to issue an operation delays no other.
+	Shared bool
 	// NetworkDelay is added to the latency of each operation that leaves the node.
 	NetworkDelay clock.Time
 }

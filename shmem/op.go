@@ -126,9 +126,11 @@ func (c *Context) launch(o *op, blocking bool) {
 		c.unordered = true
 	}
 	o.issued = pe.now
-	pe.now += p.issue
+	if !c.options.Shared {
+		pe.now += p.issue
+	}
 	o.prepareRequest(w)
-	o.depart(pe.now)
+	o.depart(o.issued + p.issue)
 	if pe.ahead++; pe.ahead >= maxAhead {
 		pe.catchUp()
 	}
