@@ -3,12 +3,19 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
-var errNoSM = errors.New("work waits for SMs that are reserved")
+var (
+	errNoSM     = errors.New("work waits for SMs that are reserved")
+	errNoSignal = errors.New("a kernel waits for a signal from another GPU, which only a job can send")
+)
 
 // deadlock explains why nothing can happen although work is left.
 func (d *Device) deadlock() error {
+	if slices.ContainsFunc(d.sms, (*sm).awaitsSignal) {
+		return errNoSignal
+	}
 	for _, s := range d.sms {
 		for _, b := range s.blocks {
 			if w, what := b.stuck(); w != nil {

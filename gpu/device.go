@@ -28,6 +28,8 @@ type Options struct {
 	Policies []policy.Policy
 	// Window shortens the cycles that SMs and channels run between exchanges. 0 means the longest possible, which is fastest.
 	Window Cycle
+	// RDMA connects the port that [Device.Access] needs. It changes no kernel's result while it is idle.
+	RDMA bool
 	// Watcher, if not nil, is told of blocks, work and counters as time passes.
 	Watcher Watcher
 }
@@ -38,6 +40,7 @@ type Device struct {
 	sms        []*sm
 	channels   []*channel
 	port       port
+	rdma       rdma
 	dispatcher dispatcher
 	streams
 	engine
@@ -67,7 +70,8 @@ func New(spec *Spec, options Options) (*Device, error) {
 	for range spec.DRAM.Channels {
 		d.channels = append(d.channels, newChannel(&d.hardware, timing))
 	}
-	d.port = newPort(spec)
+	d.port, d.rdma, d.signals = newPort(spec), newRDMA(spec, options.RDMA), map[uint64]uint64{}
+	d.growAccounts(int(firstKernelAccount))
 	d.dispatcher = dispatcher{policy: d.policies.dispatch.BlockDispatcher(), gpcFree: make([]tick, spec.GPCs)}
 	d.queues = map[uint64][]*work{}
 	d.watcher = options.Watcher
@@ -93,6 +97,9 @@ func (d *Device) connect() {
 		clients = append(clients, &s.link.endpoint)
 	}
 	clients = append(clients, &d.port.link.endpoint)
+	for i := range d.rdma.links {
+		clients = append(clients, &d.rdma.links[i].endpoint)
+	}
 	for _, ch := range d.channels {
 		for i := range ch.slices {
 			slices = append(slices, &ch.slices[i].endpoint)

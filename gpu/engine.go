@@ -69,7 +69,7 @@ func (d *Device) NextActivity() Cycle {
 		return d.now
 	}
 	_, next := d.firstTimer()
-	next = min(next, d.port.next(), d.requests.next, d.replies.next)
+	next = min(next, d.port.next(), d.rdma.next, d.requests.next, d.replies.next)
 	for _, s := range d.sms {
 		next = min(next, s.next)
 	}
@@ -88,8 +88,8 @@ func (d *Device) fail(err error) {
 func (d *Device) openWindow(until Cycle) {
 	start := d.NextActivity()
 	if start == Never && len(d.queues) > 0 {
-		// Work that waits for reserved SMs is not stuck: the caller may yet release them.
-		if err := d.deadlock(); until == Never || !errors.Is(err, errNoSM) {
+		// Work that waits for reserved SMs or for a signal is not stuck: the caller may yet give them.
+		if err := d.deadlock(); until == Never || !errors.Is(err, errNoSM) && !errors.Is(err, errNoSignal) {
 			d.fail(err)
 			return
 		}
@@ -125,6 +125,7 @@ func (d *Device) openWindow(until Cycle) {
 func (d *Device) continueWindow(until Cycle) {
 	d.runSMs()
 	transfer, transferAt := d.port.run(&d.hardware, min(d.windowEnd, until))
+	d.rdma.run(&d.hardware, min(d.windowEnd, until))
 	timed, timerAt := d.firstTimer()
 	blockAt := Never
 	if n := len(d.paused); n > 0 {
@@ -195,6 +196,11 @@ func (d *Device) runMemory() {
 	d.replies.takeReached(func(client int) {
 		if client == len(d.sms) {
 			d.port.link.timeReply()
+			return
+		} else if client > len(d.sms) {
+			l := &d.rdma.links[client-len(d.sms)-1]
+			l.timeReply()
+			d.rdma.next = min(d.rdma.next, l.replyAt)
 			return
 		}
 		s := d.sms[client]

@@ -82,16 +82,21 @@ func (p *port) run(h *hardware, end Cycle) (*work, Cycle) {
 
 func (p *port) sendLine(h *hardware, now Cycle) {
 	t := (*p.queue.front()).transfer
-	start := t.Address + p.sent
-	bytes := min(t.Bytes-p.sent, lineBytes-start%lineBytes)
-	piece := pieceOfRange(start&^(lineBytes-1), start, start+bytes)
-	m := ask{kind: messageRead, masks: piece.sectors, passes: 1}
-	if t.Write {
-		m.kind, m.masks = messageWrite, piece.sectors|piece.whole<<sectorsPerLine
-	}
-	p.link.send(h, piece.line, 0, m, now)
+	line, m, bytes := askForRange(t.Address+p.sent, t.Bytes-p.sent, t.Write)
+	p.link.send(h, line, 0, m, now)
 	p.sent, p.unanswered = p.sent+bytes, p.unanswered+1
 	if t.BytesPerCycle > 0 {
 		p.sendAt += ticksOf(float64(bytes) / t.BytesPerCycle)
 	}
+}
+
+// askForRange is the request for as much of a range as lies in its first line.
+func askForRange(start, most uint64, write bool) (line uint64, m ask, bytes uint64) {
+	bytes = min(most, lineBytes-start%lineBytes)
+	piece := pieceOfRange(start&^(lineBytes-1), start, start+bytes)
+	m = ask{kind: messageRead, masks: piece.sectors, passes: 1}
+	if write {
+		m.kind, m.masks = messageWrite, piece.sectors|piece.whole<<sectorsPerLine
+	}
+	return piece.line, m, bytes
 }

@@ -28,8 +28,9 @@ type sm struct {
 	cores []subCore
 	infos []policy.Warp
 	residents
-	tma tma
-	lsu lsu
+	tma    tma
+	lsu    lsu
+	remote *remoteWork // made by its first put or wait
 }
 
 // hardware is what all parts of a device share, and none changes.
@@ -37,7 +38,8 @@ type hardware struct {
 	spec      *Spec
 	policies  chosenPolicies
 	addresses policy.AddressMap
-	portTime  tick // for a sector to pass an SM's port
+	portTime  tick              // for a sector to pass an SM's port
+	signals   map[uint64]uint64 // by address; the caller changes them between windows
 }
 
 // equip builds the parts of an SM. One that never gets a block costs next to nothing.

@@ -25,6 +25,7 @@ type Spec struct {
 	DRAM     DRAMSpec     `toml:"dram"`
 	Map      MapSpec      `toml:"map" comment:"where addresses live"`
 	Host     HostSpec     `toml:"host"`
+	RDMA     RDMASpec     `toml:"rdma" comment:"the port through which other GPUs and the NIC reach L2"`
 }
 
 // LaunchSpec is how kernels and blocks start.
@@ -214,4 +215,10 @@ type HostSpec struct {
 	CopyLatencyUS float64 `toml:"copy_latency_us" range:"0,1e6" comment:"added to each copy"`
 	LaunchGapUS   float64 `toml:"launch_gap_us" range:"0,1e6" comment:"the idle time on a stream before each kernel"`
 	CopiesFillL2  bool    `toml:"copies_fill_l2"`
+}
+
+// RDMASpec is the RDMA port.
+type RDMASpec struct {
+	Links   int `toml:"links" range:"1,1024" comment:"to the crossbar, each like an SM's; rounded up to an even number"`
+	Credits int `toml:"credits" range:"4,1e9" comment:"sectors that it can have unanswered"`
 }

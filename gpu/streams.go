@@ -106,16 +106,33 @@ func (d *Device) beginHeads() {
 	})
 }
 
-// openAccount finds a kernel a place for its counters in every channel. Account 0 is for the port.
+// openAccount finds a kernel a place for its counters in every channel.
 func (d *Device) openAccount(g *grid) {
-	for g.account = 1; slices.ContainsFunc(d.grids, func(other *grid) bool { return other.account == g.account }); {
+	for g.account = firstKernelAccount; slices.ContainsFunc(d.grids, func(other *grid) bool { return other.account == g.account }); {
 		g.account++
 	}
 	d.growAccounts(int(g.account) + 1)
-	for _, ch := range d.channels {
-		ch.accounts[g.account] = memoryCounters{}
-	}
+	d.clearAccount(g.account)
 	d.grids = append(d.grids, g)
+}
+
+func (d *Device) clearAccount(account uint8) {
+	for _, ch := range d.channels {
+		ch.accounts[account] = memoryCounters{}
+	}
+}
+
+// account sums one account over the channels.
+func (d *Device) account(account uint8) (l2 L2Counters, dram DRAMCounters) {
+	for _, ch := range d.channels {
+		counts := &ch.accounts[account]
+		l2.Add(counts.l2.CacheCounters)
+		l2.AtomicSectors += counts.l2.AtomicSectors
+		l2.FarSectors += counts.l2.FarSectors
+		dram = DRAMCounters{dram.ReadSectors + counts.dram.ReadSectors, dram.WriteSectors + counts.dram.WriteSectors,
+			dram.ReadRowHits + counts.dram.ReadRowHits}
+	}
+	return l2, dram
 }
 
 func (d *Device) growAccounts(n int) {
@@ -144,7 +161,6 @@ func (d *Device) fire(w *work) {
 		w.grid.dealing = true
 		d.deal(w.grid, d.sms, 0)
 	case w.transfer != nil:
-		d.growAccounts(1)
 		d.port.add(w, d.now)
 	case w.reservation != nil:
 		d.reserve(w)
@@ -205,14 +221,7 @@ func (d *Device) resultOf(g *grid) *KernelResult {
 	if r.SMCycles > 0 {
 		r.Occupancy.Achieved = float64(r.WarpCycles) / float64(r.SMCycles) / float64(d.spec.SM.MaxWarps)
 	}
-	for _, ch := range d.channels {
-		counts := &ch.accounts[g.account]
-		r.L2.Add(counts.l2.CacheCounters)
-		r.L2.AtomicSectors += counts.l2.AtomicSectors
-		r.L2.FarSectors += counts.l2.FarSectors
-		r.DRAM = DRAMCounters{r.DRAM.ReadSectors + counts.dram.ReadSectors, r.DRAM.WriteSectors + counts.dram.WriteSectors,
-			r.DRAM.ReadRowHits + counts.dram.ReadRowHits}
-	}
+	r.L2, r.DRAM = d.account(g.account)
 	r.Rates.finish(d.spec, &r)
 	return &r
 }

@@ -157,6 +157,11 @@ func (s *sm) execute(w *warp, o *op, step kernel.Step, now Cycle) bool {
 	case sass.WaitProducts:
 		s.prepare(w, stampAt(max(now+1, w.products.doneAt(o.openGroups)), stallDependency), now)
 		return false
+	case sass.RemotePut:
+		s.startPut(w, kernel.Values(values).Put(), now)
+	case sass.RemoteWait:
+		s.waitForSignal(w, kernel.Values(values).Wait(), now)
+		return false
 	case sass.Fence:
 		s.waitUntilIdle(w, stampAt(now+1, stallFence), now)
 		return false

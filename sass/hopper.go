@@ -55,6 +55,8 @@ func (op *Op) describeAsync(name string, mods modifiers) {
 		if op.Effect, op.Bytes = CopiesArrive, mbarrierBytes; mods.has("ARVCNT") {
 			op.Arrival.Count.Fixed = 1
 		}
+	case name == "RDMA" && mods.has("WAIT"):
+		op.Effect = RemoteWait
 	case name == "WARPGROUP" && mods.has("DEPBAR"):
 		op.Effect = WaitProducts
 	case name == "UTMAREDG" || name == "UBLKRED":

@@ -42,6 +42,7 @@ var families = []struct {
 	{entry{Control, WaitCopies, NoSpace}, `DEPBAR`},
 	{entry{Control, Fence, NoSpace}, `MEMBAR`},
 	{entry{Control, BulkCopy, NoSpace}, `UBLKCP UBLKPF UBLKRED UTMALDG UTMAPF UTMAREDG UTMASTG`},
+	{entry{Control, RemotePut, NoSpace}, `RDMA`}, // no GPU's own: it stands for a library's routine
 	{entry{Memory, Load, Generic}, `LD`},
 	{entry{Memory, Load, Global}, `LDG LDGMC`},
 	{entry{Memory, Load, Local}, `LDL`},

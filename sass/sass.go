@@ -56,6 +56,8 @@ const (
 	ClusterWait           // waits for the rest of the cluster to arrive
 	StartProduct          // starts a warpgroup's matrix product
 	WaitProducts          // waits until at most the immediate's number of groups of those are open
+	RemotePut             // sends memory to another GPU
+	RemoteWait            // waits for a signal from one
 )
 
 // Space is the memory that an address names.
