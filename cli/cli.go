@@ -50,6 +50,7 @@ func execute(ctx context.Context, args []string, policies ...policy.Policy) int 
 	root.AddCommand(newSweepCommand())
 	root.AddCommand(newGEMMCommand(policies))
 	root.AddCommand(newCommCommand(), newSystemsCommand())
+	root.AddCommand(newJobCommand(policies))
 
 	// Whatever cobra rejects before a command starts is a fault of usage.
 	started := false

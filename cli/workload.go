@@ -14,10 +14,8 @@ import (
 	"github.com/warpline/warpline/workloads"
 )
 
-const examplePrefix = "example:"
-
 func loadWorkload(name string) ([]trace.Entry, error) {
-	example, ok := strings.CutPrefix(name, examplePrefix)
+	example, ok := strings.CutPrefix(name, workloads.Prefix)
 	if !ok {
 		return trace.Load(name)
 	}
@@ -55,7 +53,7 @@ func loadSelection(workload, list string) (picked []numberedEntry, err error) {
 func workloadHelp() string {
 	help := "WORKLOAD is a trace folder, a command list, one kernel file, or one of these:\n"
 	for _, e := range workloads.Examples() {
-		help += fmt.Sprintf("\n  %-18s %s", examplePrefix+e.Name, e.Description)
+		help += fmt.Sprintf("\n  %-18s %s", workloads.Prefix+e.Name, e.Description)
 	}
 	return help
 }

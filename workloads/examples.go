@@ -8,6 +8,9 @@ import (
 	"github.com/warpline/warpline/kernel"
 )
 
+// Prefix comes before an example's name where a trace's path could stand.
+const Prefix = "example:"
+
 // Example is a small program that needs no trace.
 type Example struct {
 	Name, Description string
