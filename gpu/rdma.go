@@ -192,7 +192,7 @@ func (p *rdma) sendLine(h *hardware) {
 	*record = sentLine{f, p.now}
 	// An even number of links leaves each in the half of L2 that is its lines' home.
 	p.links[h.addresses.Slice(line)%len(p.links)].send(h, line, tag, m, p.now)
-	p.credits -= m.sectors().count()
+	p.credits -= (m.masks & allSectors).count()
 	f.sent, f.unanswered = f.sent+bytes, f.unanswered+1
 	if f.sent < f.Bytes {
 		f.dueAt = f.Start + Cycle(f.Length*float64(f.sent)/float64(f.Bytes))
@@ -204,8 +204,8 @@ func (p *rdma) sendLine(h *hardware) {
 
 func (p *rdma) takeReply(l *link) {
 	m := l.takeReply()
-	sent := p.lines.items[m.tag]
-	p.lines.put(m.tag)
+	sent := p.lines.items[m.tag()]
+	p.lines.put(m.tag())
 	p.credits += m.sectors().count()
 	f, counts := sent.flow, &p.counters[sent.flow.Origin]
 	counts.Requests++

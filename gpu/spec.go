@@ -220,5 +220,5 @@ type HostSpec struct {
 // RDMASpec is the RDMA port.
 type RDMASpec struct {
 	Links   int `toml:"links" range:"1,1024" comment:"to the crossbar, each like an SM's; rounded up to an even number"`
-	Credits int `toml:"credits" range:"4,1e9" comment:"sectors that it can have unanswered"`
+	Credits int `toml:"credits" range:"4,1e7" comment:"sectors that it can have unanswered"`
 }

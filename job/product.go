@@ -161,7 +161,8 @@ const (
 // meet has the warps that a hook is called for wait for each other.
 func meet(w *kernel.Builder, tile gemm.Tile, barrier int) {
 	if tile.Warps > 1 {
-		w.Imm("BAR.SYNC", int64(barrier+w.Warp/tile.Warps%3*2), int64(tile.Warps*kernel.WarpSize))
+		group := min((w.Warp-tile.Warp)/tile.Warps, 2)
+		w.Imm("BAR.SYNC", int64(barrier+2*group), int64(tile.Warps*kernel.WarpSize))
 	}
 }
 
