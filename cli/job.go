@@ -17,6 +17,7 @@ import (
 
 type jobFlags struct {
 	machineFlags
+	viewFlags
 	gpu                string
 	options            job.Options
 	policies           []policy.Policy
@@ -34,6 +35,7 @@ func newJobCommand(policies []policy.Policy) *cobra.Command {
 		Long:  "Run a graph of kernels and communication on many GPUs, where they compete for SMs, L2 and DRAM.\n\n" + jobHelp(),
 		Example: `  warpline job example:moe-overlapped --system dgx-h100
   warpline job example:moe-fused --system alps --ranks 256 --set example.tokens=512
+  warpline job example:moe --html moe.html --timeline moe.json
   warpline job example:mlp --print > mlp.toml
   warpline job mlp.toml --set gpu.l2.size_kib=25600 --json
   warpline job traces/llama.0.et --system perlmutter`,
@@ -41,6 +43,7 @@ func newJobCommand(policies []policy.Policy) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	f.register(cmd)
+	f.registerViews(cmd)
 	registerRepeats(cmd, &f.options.Repeats)
 	flags := cmd.Flags()
 	flags.Lookup("set").Usage = "override KEY=VALUE of the system, or after gpu., example., library., provider. or node_provider. of that"
@@ -84,9 +87,12 @@ func (f *jobFlags) resolve(name string, notes io.Writer) (j *job.Job, m machine,
 	if j, err = source.build(m.Placement.Ranks); err != nil {
 		return nil, m, nil, err
 	}
-	if f.library == "" && j.Library != "" {
+	if f.library == "" && j.Library != "" && !f.isStored() {
 		f.library = j.Library
 		m, err = f.load()
+	}
+	if f.isStored() && m.System.Processor.GPU != "" {
+		f.gpu = cmp.Or(f.gpu, f.system)
 	}
 	if preset := cmp.Or(f.gpu, m.System.Processor.GPU); err == nil && (preset != "" || len(gpuChanges) > 0) {
 		spec, err = (&gpuFlags{name: preset, sets: gpuChanges, policies: f.policies}).spec(preset, notes)
@@ -102,6 +108,9 @@ func (f *jobFlags) run(cmd *cobra.Command, name string) error {
 	if err := options.Repeats.Validate(); err != nil {
 		return usageError{err}
 	}
+	if err := cmp.Or(f.checkViews(), f.restorePlacement(cmd.Flags().Changed)); err != nil {
+		return err
+	}
 	j, m, spec, err := f.resolve(name, cmd.ErrOrStderr())
 	if err != nil {
 		return err
@@ -112,6 +121,7 @@ func (f *jobFlags) run(cmd *cobra.Command, name string) error {
 	if f.spans {
 		options.Spans, options.MaxFlows = true, maxJobFlows
 	}
+	f.askForViews(&options, spec)
 	var result *job.Result
 	var clearProgress func()
 	options.OnProgress, clearProgress = progress("simulating")
@@ -129,8 +139,9 @@ func (f *jobFlags) run(cmd *cobra.Command, name string) error {
 	for _, line := range r.warnings() {
 		fmt.Fprintln(cmd.ErrOrStderr(), line)
 	}
+	err = f.saveJobViews(r, cmd.ErrOrStderr())
 	if r.Host.Seconds = time.Since(started).Seconds(); f.json {
-		return writeJSON(cmd.OutOrStdout(), r.withoutPCs())
+		return cmp.Or(writeJSON(cmd.OutOrStdout(), r.withoutPCs()), err)
 	}
-	return r.writeText(cmd.OutOrStdout())
+	return cmp.Or(r.writeText(cmd.OutOrStdout()), err)
 }

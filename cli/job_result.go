@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -118,18 +119,19 @@ func (r *jobResult) writeRanks(w io.Writer) {
 
 func clipped(name string) string { return fmt.Sprintf("%.*s", maxNameWidth, report.Printable(name)) }
 
+func describeStep(s *job.StepResult) string {
+	if c := s.Collective; c != nil {
+		return fmt.Sprintf("%s %s/%s on %d SMs", c.Op, c.Algorithm, c.Protocol, c.SMs)
+	}
+	return strings.TrimSpace(string(s.Kind) + " " + s.GEMMKernel)
+}
+
 func (r *jobResult) writeSteps(w io.Writer) {
 	table := report.Table{{"<step", "<stream", "ranks", "start µs", "end", "mean", "critical", "<what"}}
 	shown := largest(r.Steps, maxStepRows, func(s *job.StepResult) clock.Micros { return s.Mean })
 	for _, i := range shown {
 		s := &r.Steps[i]
-		what := string(s.Kind)
-		if c := s.Collective; c != nil {
-			what = fmt.Sprintf("%s %s/%s on %d SMs", c.Op, c.Algorithm, c.Protocol, c.SMs)
-		} else if s.GEMMKernel != "" {
-			what += " " + s.GEMMKernel
-		}
-		table.Add(clipped(s.Name), clipped(s.Stream), fmt.Sprint(s.Ranks), micros(s.Start), micros(s.End), micros(s.Mean), micros(s.Critical), what)
+		table.Add(clipped(s.Name), clipped(s.Stream), fmt.Sprint(s.Ranks), micros(s.Start), micros(s.End), micros(s.Mean), micros(s.Critical), describeStep(s))
 	}
 	writeSection(w, "Steps", table, len(shown), len(r.Steps), "longest")
 }

@@ -36,8 +36,8 @@ func (s simulation) run(ctx context.Context, watcher gpu.Watcher, notes io.Write
 	}
 	var clearProgress func()
 	s.Options.OnProgress, clearProgress = progress("simulating")
-	s.Device.Watcher = watcher
 	err := onDevice(ctx, s.Spec, s.Device, func(d *gpu.Device) error {
+		d.Watch(watcher)
 		measured, err := replay.Measure(ctx, d, s.Commands, s.Options, s.Repeats)
 		mu.Lock()
 		defer mu.Unlock()

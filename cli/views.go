@@ -78,7 +78,7 @@ func (f *viewFlags) watch(spec *gpu.Spec) gpu.Watcher {
 	if f.timelinePath == "" {
 		return nil
 	}
-	return f.recorded.Watch(spec, timeline.OnlyGPU, 1)
+	return f.recorded.Watch(spec, timeline.OnlyGPU, 1, 0)
 }
 
 // saveViews writes the files that were asked for, each whole or not at all.

@@ -30,8 +30,6 @@ type Options struct {
 	Window Cycle
 	// RDMA connects the port that [Device.Access] needs. It changes no kernel's result while it is idle.
 	RDMA bool
-	// Watcher, if not nil, is told of blocks, work and counters as time passes.
-	Watcher Watcher
 }
 
 // Device is a GPU in simulation. One goroutine at a time may use it.
@@ -74,7 +72,6 @@ func New(spec *Spec, options Options) (*Device, error) {
 	d.growAccounts(int(firstKernelAccount))
 	d.dispatcher = dispatcher{policy: d.policies.dispatch.BlockDispatcher(), gpcFree: make([]tick, spec.GPCs)}
 	d.queues = map[uint64][]*work{}
-	d.watcher = options.Watcher
 
 	d.window = min(Cycle(spec.L2.LatencyCycles), maxWindow)
 	if options.Window > 0 {

@@ -19,7 +19,7 @@ type BlockStay struct {
 	Start, End Cycle
 }
 
-// Totals is what a device has done since cycle 0.
+// Totals is what a device has done so far. The difference of two is what it did in between.
 type Totals struct {
 	Now              Cycle
 	ResidentWarps    int // at that moment
@@ -33,6 +33,9 @@ type watch struct {
 	nextSample Cycle
 	ended      Totals // of the kernels that are gone
 }
+
+// Watch has a watcher told of all that happens from now on, or none if it is nil.
+func (d *Device) Watch(w Watcher) { d.watch = watch{watcher: w} }
 
 func (d *Device) watchBlock(s *sm) {
 	b := s.blocks[s.endingBlock()]

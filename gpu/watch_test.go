@@ -23,35 +23,24 @@ func (l *watchLog) Sample(t gpu.Totals) gpu.Cycle {
 
 func TestWatchingChangesNothingAndMissesNothing(t *testing.T) {
 	const blocks = 2000
-	run := func(options gpu.Options) *gpu.KernelResult {
-		spec, err := gpu.LoadSpec("a100")
-		if err != nil {
-			t.Fatal(err)
-		}
-		d, err := gpu.New(spec, options)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer d.Close() //nolint:errcheck // its kernel has ended
-		_, err = d.Launch(kernel.Build(kernel.Launch{Grid: kernel.Linear(blocks), Block: kernel.Linear(256)}, func(w *kernel.Builder) {
-			w.Strided("LDG.E", uint64(1<<32+4*w.Thread), 4, 8, 2)
+	run := func(watcher gpu.Watcher, threads int) *gpu.KernelResult {
+		d := newDevice(t, testSpec(t), gpu.Options{Threads: threads})
+		d.Watch(watcher)
+		_, err := d.Launch(kernel.Build(shape(blocks, 8), func(w *kernel.Builder) {
+			w.Strided("LDG.E", uint64(base+4*w.Thread), 4, 8, 2)
 			w.Op("FADD", 8, 8)
 		}))
-		if err != nil {
-			t.Fatal(err)
-		}
-		event, err := d.Advance(t.Context(), gpu.Never)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return event.Kernel
+		check(t, err)
+		events, err := drain(d)
+		check(t, err)
+		return events[0].Kernel
 	}
 	var one, two watchLog
-	unwatched := run(gpu.Options{})
-	if watched := run(gpu.Options{Watcher: &one, Threads: 1}); !reflect.DeepEqual(watched, unwatched) {
+	unwatched := run(nil, 1)
+	if watched := run(&one, 1); !reflect.DeepEqual(watched, unwatched) {
 		t.Errorf("watched: %+v\nunwatched: %+v", watched, unwatched)
 	}
-	if run(gpu.Options{Watcher: &two, Threads: 2}); !reflect.DeepEqual(one, two) {
+	if run(&two, 2); !reflect.DeepEqual(one, two) {
 		t.Error("the watcher was told other things on two threads")
 	}
 	if len(one.blocks) != blocks || one.ended != 1 || len(one.samples) < 4 {

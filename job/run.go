@@ -40,6 +40,9 @@ type Options struct {
 	// Spans and MaxFlows ask for a timeline.
 	Spans    bool
 	MaxFlows int
+	// Watch is asked, as the last run starts, for a watcher of each GPU that is simulated: its rank, among how many it
+	// is, and its cycle at the start. If the job then needs a second pass, it is asked again.
+	Watch func(rank, among int, start gpu.Cycle) gpu.Watcher
 	// OnProgress is told, many times a second, what share of the steps is done.
 	OnProgress func(done float64)
 }
@@ -162,6 +165,11 @@ func (p *pass) run(ctx context.Context) (result *Result, err error) {
 		}
 		for _, d := range gpus {
 			d.TakeRDMACounters()
+		}
+		for _, d := range devices {
+			if watch := p.options.Watch; watch != nil && number == runs-1 {
+				d.Watch(watch(d.number, len(devices), d.zero))
+			}
 		}
 		if err := t.run(); err != nil {
 			return err

@@ -69,9 +69,9 @@ func (l *lead) finding() findings.Finding {
 
 func (l *lead) worth(totalUS float64) string {
 	if l.SpeedUp > 0 {
-		return fmt.Sprintf("%.0f%% of the run, measured", 100*l.gainUS/totalUS)
+		return fmt.Sprintf("%.0f%% of kernel time, measured", 100*l.gainUS/totalUS)
 	}
-	return fmt.Sprintf("about %.0f%% of the run", 100*l.gainUS/totalUS)
+	return fmt.Sprintf("about %.0f%% of kernel time", 100*l.gainUS/totalUS)
 }
 
 // worth says what mending a finding would gain its kernel, if anything is known of that.

@@ -46,7 +46,7 @@ func roofline(kernels []*Kernel, level string, traffic func(*gpu.Rates) gpu.Rate
 	bandwidth := traffic(&longest.Rates).Peak
 	for i, peak := range peaks {
 		if peak > 0 && slices.Index(peaks[:], peak) == i {
-			plot.Guides = append(plot.Guides, chart.Guide{Name: fmt.Sprintf("%s peak, %.3g TFLOP/s", precisionNames[i], peak/1000),
+			plot.Guides = append(plot.Guides, chart.Guide{Name: fmt.Sprintf("%s peak, %.4g TFLOP/s", precisionNames[i], peak/1000),
 				Bend: peak / bandwidth, Y: func(x float64) float64 { return min(peak, x*bandwidth) }})
 		}
 	}

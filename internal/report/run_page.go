@@ -33,6 +33,10 @@ func (r *Run) Page() page.Page {
 		},
 		Sections: r.Sections(),
 	}
+	if len(r.Kernels) > 1 {
+		p.Sections = append(p.Sections, page.Section{Title: "Timeline", Note: "Launches by stream, coloured by what limits them.",
+			Content: r.streamLanes(r.longest(maxPageKernels))})
+	}
 	if r.Stopped != "" {
 		p.Subtitle += "; the run was stopped early (" + r.Stopped + ")"
 	}
@@ -46,8 +50,9 @@ func (r *Run) Sections() []page.Section {
 	}
 	shown := r.longest(maxPageKernels)
 	if len(shown) == 1 {
-		k := shown[0]
-		return slices.Concat(k.sections(), []page.Section{r.whatIfSection()}, rooflines(shown))
+		sections := shown[0].sections()
+		sections[0].Title = shown[0].label()
+		return slices.Concat(sections, []page.Section{r.whatIfSection()}, rooflines(shown))
 	}
 	note := "Click a heading to sort, or a row to see what holds that launch back."
 	if len(shown) < len(r.Kernels) {
@@ -55,8 +60,7 @@ func (r *Run) Sections() []page.Section {
 	}
 	return slices.Concat(
 		[]page.Section{r.leadSection(), {Title: "Launches", Note: note, Content: r.launchTable(shown)}, r.whatIfSection(), r.nameSection()},
-		rooflines(shown),
-		[]page.Section{{Title: "Timeline", Note: "Launches by stream, coloured by what limits them.", Content: r.streamLanes(shown)}})
+		rooflines(shown))
 }
 
 // longest keeps the launches in their order.
@@ -103,7 +107,7 @@ func (r *Run) launchTable(shown []*Kernel) page.Table {
 }
 
 func (r *Run) leadSection() page.Section {
-	s := page.Section{Title: "Where to look first", Note: "The findings that are worth most to the whole run."}
+	s := page.Section{Title: "Where to look first", Note: "The findings that are worth most, over all the launches."}
 	var notes page.Notes
 	for _, l := range r.leads() {
 		notes = append(notes, noteOf(l.finding(), l.worth(r.kernelUS())))

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/gpu"
@@ -9,25 +10,27 @@ import (
 
 // device records one GPU. It shares nothing with the rest, so GPUs may run side by side.
 type device struct {
-	rank, among  int
-	spec         *gpu.Spec
-	work, blocks spans
-	samples      []gpu.Totals
-	interval     gpu.Cycle
+	rank, among     int
+	spec            *gpu.Spec
+	work, blocks    spans
+	samples         []gpu.Totals
+	start, interval gpu.Cycle
 }
 
 // firstInterval is about a round trip to L2, below which counters say little.
 const firstInterval = 128
 
-// Watch returns what records a rank's GPU: its streams, its SMs' blocks and its counters. The GPUs that are watched
-// share the room equally, so it must be told among how many this one is.
-func (t *Timeline) Watch(spec *gpu.Spec, rank, among int) gpu.Watcher {
-	d := &device{rank: rank, among: among, spec: spec, interval: firstInterval}
-	t.devices = append(t.devices, d)
+// Watch returns what records a rank's GPU from a given cycle on: its kernels, its SMs' blocks and its counters. It
+// replaces any earlier record of that GPU. Those that are watched share the room, so it must know among how many this is.
+func (t *Timeline) Watch(spec *gpu.Spec, rank, among int, start gpu.Cycle) gpu.Watcher {
+	d := &device{rank: rank, among: among, spec: spec, start: start, interval: firstInterval}
+	t.devices = append(slices.DeleteFunc(t.devices, func(other *device) bool { return other.rank == rank }), d)
 	return d
 }
 
-func (d *device) time(c gpu.Cycle) clock.Time { return clock.Micros(d.spec.Microseconds(c)).Time() }
+func (d *device) time(c gpu.Cycle) clock.Time {
+	return clock.Micros(d.spec.Microseconds(max(0, c-d.start))).Time()
+}
 
 func (d *device) BlockEnded(b gpu.BlockStay) {
 	d.blocks.add(track{group{d.rank, b.SM}, "blocks"}, Span{b.Kernel, d.time(b.Start), d.time(b.End), "block " + b.At.String()}, maxBlocks/d.among)
@@ -37,10 +40,12 @@ func (d *device) WorkEnded(stream uint64, e *gpu.Event) {
 	s := Span{Name: "copy", Start: d.time(e.Start), End: d.time(e.End)}
 	if k := e.Kernel; k != nil {
 		s.Name, s.Detail = k.Launch.Name, fmt.Sprintf("grid %v, block %v, %d cycles", k.Launch.Grid, k.Launch.Block, k.Cycles)
-	} else if d.rank != OnlyGPU { // a job names its other work itself
-		return
 	}
-	d.work.add(track{group{d.rank, noSM}, fmt.Sprint("stream ", stream)}, s, maxSpans/d.among)
+	if d.rank == OnlyGPU {
+		d.work.add(track{group{d.rank, noSM}, fmt.Sprint("stream ", stream)}, s, maxSpans)
+	} else if e.Kernel != nil { // a job names its own streams, and its other work
+		d.work.add(track{group{d.rank, noSM}, "kernels on the GPU"}, s, maxSpans/d.among)
+	}
 }
 
 // Sample keeps totals, so that dropping some makes the rates coarser and leaves them true.

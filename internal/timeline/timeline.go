@@ -51,6 +51,7 @@ func (t *Timeline) Transfer(m shmem.Message) {
 	if t.offered++; !t.keeps(m) {
 		return
 	}
+	m.Group = nil // which is only lent
 	t.transfers = append(t.transfers, m)
 	for len(t.transfers) > maxTransfers && t.halvings < 64 {
 		t.halvings++

@@ -10,9 +10,12 @@ import (
 	"github.com/warpline/warpline/internal/textfile"
 )
 
+// isStored reports whether --system names an earlier result.
+func (f *machineFlags) isStored() bool { return specfile.IsResult(f.system) }
+
 // source is where a part of the machine is loaded from: the stored result that --system names, or else the usual place.
 func (f *machineFlags) source(part, usual string) string {
-	if specfile.IsResult(f.system) {
+	if f.isStored() {
 		return specfile.InResult(f.system, "machine", part)
 	}
 	return usual
@@ -20,7 +23,7 @@ func (f *machineFlags) source(part, usual string) string {
 
 // restorePlacement takes from a stored result whatever of its placement the command line does not change.
 func (f *machineFlags) restorePlacement(changed func(flag string) bool) error {
-	if !specfile.IsResult(f.system) {
+	if !f.isStored() {
 		return nil
 	}
 	var stored struct {
