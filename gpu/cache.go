@@ -2,22 +2,26 @@ package gpu
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
 )
 
 // cache is a sectored tag store with its record of open misses. L1 and each L2 slice are one. A line's place is
-// taken when it misses. It is packed tight, because the host's own cache misses are most of the cost of a simulated one.
+// taken when it misses.
+//
+// The host's own cache misses are much of the cost of a simulated one. So lines are packed tight, and every table has
+// the sets side by side: neighbouring lines fall in neighbouring sets, and then mostly in the same way and bucket.
 type cache struct {
-	ways, stride int // ways in use, and allocated
-	used         []uint16
-	// Each set is a small hash table, so a lookup costs the same however many ways there are. It has a link for each
-	// of its buckets, and then one for each way to the next in the same bucket.
-	links                []wayLink
-	buckets, linksPerSet int
-	lines                []cacheLine
-	replacement          policy.Replacement
-	evicting             int // the first place of the set
+	sets, ways int // ways in use; more may be allocated
+	used       []uint16
+	lines      []cacheLine
+	// Each set is a small hash table, so a lookup costs the same however many ways there are.
+	buckets, sameBucket []wayLink
+	bucketsPerSet       uint64
+	neighbourBits       uint8 // of a line, which its bucket does not depend on
+	replacement         policy.Replacement
+	evicting            int // the set
 	// victim is the line that the last allocation evicted. The cache's owner writes it back if it is dirty.
 	victim cacheLine
 	misses
@@ -44,64 +48,64 @@ func (l cacheLine) dirty() sectors   { return sectors(l >> dirtyShift & allSecto
 
 func (l *cacheLine) soil(s sectors) { *l |= cacheLine(s) << dirtyShift }
 
-func (c *cache) bucketOf(l cacheLine) int {
-	bucket, _ := bits.Mul64(uint64(l>>stateBits)*0x9e3779b97f4a7c15, uint64(c.buckets))
-	return int(bucket)
-}
-
 func newCache(sets, ways int, limits MissSpec, replacement policy.Policy) cache {
-	buckets := 3 * ways
+	const bucketsPerWay, mostNeighbourBits = 3, 4
 	return cache{
-		ways: ways, stride: ways, used: make([]uint16, sets), buckets: buckets, linksPerSet: buckets + ways, links: make([]wayLink, sets*(buckets+ways)),
-		lines:       make([]cacheLine, sets*ways),
-		replacement: replacement.Replacement(sets, ways), misses: misses{freeMSHRs: limits.MSHRs, maxMerges: limits.MSHRMerges},
+		sets: sets, ways: ways, used: make([]uint16, sets), lines: make([]cacheLine, sets*ways),
+		buckets: make([]wayLink, sets*ways*bucketsPerWay), sameBucket: make([]wayLink, sets*ways), bucketsPerSet: uint64(ways * bucketsPerWay),
+		neighbourBits: uint8(stateBits + min(mostNeighbourBits, bits.Len(uint(sets))-1)),
+		replacement:   replacement.Replacement(sets, ways), misses: misses{freeMSHRs: limits.MSHRs, maxMerges: limits.MSHRMerges},
 	}
 }
 
 // clear empties a cache that has no open miss.
 func (c *cache) clear() {
-	for set, used := range c.used {
-		if used > 0 {
-			clear(c.links[set*c.linksPerSet:][:c.buckets])
-		}
+	if slices.Max(c.used) > 0 {
+		clear(c.buckets)
+		clear(c.used)
+		c.replacement.Clear()
 	}
-	clear(c.used)
-	c.replacement.Clear()
+}
+
+func (c *cache) place(set, way int) int { return way*c.sets + set }
+
+func (c *cache) bucket(set int, line cacheLine) *wayLink {
+	bucket, _ := bits.Mul64(uint64(line>>(c.neighbourBits&63))*0x9e3779b97f4a7c15, c.bucketsPerSet)
+	return &c.buckets[c.place(set, int(bucket))]
 }
 
 // find returns the line's way, or -1.
-func (c *cache) find(set int, line cacheLine) int {
-	links := set * c.linksPerSet
-	way := int(c.links[links+c.bucketOf(line)]) - 1
-	for way >= 0 && (c.lines[set*c.stride+way]^line)>>stateBits != 0 {
-		way = int(c.links[links+c.buckets+way]) - 1
+func (c *cache) find(set int, line cacheLine, bucket *wayLink) int {
+	way := int(*bucket) - 1
+	for way >= 0 && (c.lines[c.place(set, way)]^line)>>stateBits != 0 {
+		way = int(c.sameBucket[c.place(set, way)]) - 1
 	}
 	return way
 }
 
 // Pinned implements [policy.Ways] for the set that is being evicted from.
-func (c *cache) Pinned(way int) bool { return c.lines[c.evicting+way].pending() != 0 }
+func (c *cache) Pinned(way int) bool { return c.lines[c.place(c.evicting, way)].pending() != 0 }
 
 // insert returns a way for a new line, or -1 if every way is pinned.
-func (c *cache) insert(set int, line cacheLine) int {
-	lines, links, way := c.lines[set*c.stride:], c.links[set*c.linksPerSet:], int(c.used[set])
+func (c *cache) insert(set int, line cacheLine, bucket *wayLink) int {
+	way := int(c.used[set])
 	if way < c.ways {
 		c.used[set]++
 		c.replacement.Insert(set, way)
 	} else {
-		c.evicting = set * c.stride
+		c.evicting = set
 		if way = c.replacement.Replace(set, c); way < 0 {
 			return -1
 		}
-		c.victim = lines[way]
-		before := c.bucketOf(c.victim)
-		for links[before] != wayLink(way+1) {
-			before = c.buckets + int(links[before]) - 1
+		c.victim = c.lines[c.place(set, way)]
+		link := c.bucket(set, c.victim)
+		for *link != wayLink(way+1) {
+			link = &c.sameBucket[c.place(set, int(*link)-1)]
 		}
-		links[before] = links[c.buckets+way]
+		*link = c.sameBucket[c.place(set, way)]
 	}
-	bucket := &links[c.bucketOf(line)]
-	lines[way], links[c.buckets+way], *bucket = line, *bucket, wayLink(way+1)
+	place := c.place(set, way)
+	c.lines[place], c.sameBucket[place], *bucket = line, *bucket, wayLink(way+1)
 	return way
 }
 
@@ -115,9 +119,10 @@ type readOutcome struct {
 // read looks sectors up and counts them. If any is missing, the request waits for the fills.
 func (c *cache) read(set int, address uint64, wanted sectors, r request, counts *CacheCounters) readOutcome {
 	out := readOutcome{missing: wanted, fetch: wanted}
-	way := c.find(set, lineAt(address))
+	bucket := c.bucket(set, lineAt(address))
+	way := c.find(set, lineAt(address), bucket)
 	if way >= 0 {
-		place := set*c.stride + way
+		place := c.place(set, way)
 		line := c.lines[place]
 		out.missing &^= line.valid()
 		out.fetch = out.missing &^ line.pending()
@@ -133,10 +138,10 @@ func (c *cache) read(set int, address uint64, wanted sectors, r request, counts 
 	}
 	if way >= 0 {
 		c.replacement.Touch(set, way)
-	} else if way = c.insert(set, lineAt(address)); way < 0 {
+	} else if way = c.insert(set, lineAt(address), bucket); way < 0 {
 		return readOutcome{}
 	}
-	place := set*c.stride + way
+	place := c.place(set, way)
 	out.line = &c.lines[place]
 	counts.ReadSectors += int64(asked)
 	counts.ReadHits += int64(asked - absent)
@@ -153,15 +158,16 @@ func (c *cache) read(set int, address uint64, wanted sectors, r request, counts 
 // write counts a write and returns its line, or nil if the line is absent and no place is taken for it.
 // A sector that is only partly written still has to be fetched before it can be read.
 func (c *cache) write(set int, address uint64, written, whole sectors, allocate bool, counts *CacheCounters) *cacheLine {
-	way := c.find(set, lineAt(address))
+	bucket := c.bucket(set, lineAt(address))
+	way := c.find(set, lineAt(address), bucket)
 	if way >= 0 {
 		c.replacement.Touch(set, way)
 	} else if !allocate {
 		return nil
-	} else if way = c.insert(set, lineAt(address)); way < 0 {
+	} else if way = c.insert(set, lineAt(address), bucket); way < 0 {
 		return nil
 	}
-	line := &c.lines[set*c.stride+way]
+	line := &c.lines[c.place(set, way)]
 	counts.WriteHits += int64((written & (line.valid() | line.dirty())).count())
 	*line |= cacheLine(whole)
 	return line

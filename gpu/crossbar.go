@@ -22,6 +22,7 @@ type crossbar struct {
 
 	start, end Cycle    // of the window
 	calendar   []uint64 // for each of its cycles, the inputs that become ready then, in 1<<wordBits words
+	prefetched uint64
 	wordBits   int
 	lastBooked int
 }
@@ -49,6 +50,7 @@ func newCrossbar(from, to []*endpoint, window Cycle) crossbar {
 func (x *crossbar) run(start, end Cycle) {
 	x.start, x.end, x.next, x.lastBooked = start, end, Never, -1
 	for i := range x.inputs {
+		x.prefetch(x.inputs[i].queue)
 		x.book(&x.inputs[i])
 	}
 	for place := 0; place <= x.lastBooked; place++ {

@@ -10,7 +10,7 @@ type misses struct {
 }
 
 const (
-	missBuckets = 64
+	missBuckets = 256
 	noMiss      = 0
 )
 

@@ -41,9 +41,15 @@ func (ch *channel) prefetch() {
 		for c := &s.cache; s.located < s.in.len(); s.located++ {
 			m := s.in.at(s.located)
 			m.set = int32(ch.addresses.Set(m.line))
-			first := int(m.set) * c.stride
-			sum += uint64(c.lines[first]) + uint64(c.lines[first+c.stride-1]) + uint64(c.links[int(m.set)*c.linksPerSet+c.bucketOf(lineAt(m.line))])
+			sum += uint64(c.lines[c.place(int(m.set), max(0, int(*c.bucket(int(m.set), lineAt(m.line)))-1))])
 		}
 	}
 	ch.prefetched = sum
+}
+
+func (x *crossbar) prefetch(queue *ring[message]) {
+	const perHostLine, most = 2, 64
+	for i := 0; i < min(queue.len(), most); i += perHostLine {
+		x.prefetched += uint64(queue.at(i).at)
+	}
 }

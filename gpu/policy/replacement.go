@@ -20,53 +20,53 @@ type Ways interface {
 
 // lru keeps each set's ways on a ring, in order of age. To replace the oldest line is then just to turn the ring.
 type lru struct {
-	rings  []link // for each set a link for each way, after one whose newer is the oldest way
-	stride int
+	oldest []uint16
+	links  []link // by way and then by set, since neighbouring sets tend to be used together
 }
 
 type link struct{ older, newer uint16 }
 
-func newLRU(sets, ways int) *lru { return &lru{make([]link, sets*(ways+1)), ways + 1} }
+func newLRU(sets, ways int) *lru { return &lru{make([]uint16, sets), make([]link, sets*ways)} }
+
+func (l *lru) link(set int, way uint16) *link { return &l.links[int(way)*len(l.oldest)+set] }
 
 func (l *lru) Insert(set, way int) {
-	if ring := l.rings[set*l.stride:]; way == 0 {
-		ring[0].newer, ring[1] = 1, link{1, 1}
+	if way == 0 {
+		l.oldest[set], l.links[set] = 0, link{}
 	} else {
-		pushNewest(ring, uint16(way+1))
+		l.pushNewest(set, uint16(way))
 	}
 }
 
-func (l *lru) Touch(set, way int) { renew(l.rings[set*l.stride:], uint16(way+1)) }
+func (l *lru) Touch(set, way int) {
+	at := *l.link(set, uint16(way))
+	switch oldest := l.oldest[set]; oldest {
+	case uint16(way):
+		l.oldest[set] = at.newer
+	case at.newer: // it is the newest already
+	default:
+		l.link(set, at.older).newer, l.link(set, at.newer).older = at.newer, at.older
+		l.pushNewest(set, uint16(way))
+	}
+}
 
 func (l *lru) Replace(set int, ways Ways) int {
-	ring := l.rings[set*l.stride:]
-	node := ring[0].newer
-	for ways.Pinned(int(node - 1)) {
-		if node = ring[node].newer; node == ring[0].newer {
+	way := l.oldest[set]
+	for ways.Pinned(int(way)) {
+		if way = l.link(set, way).newer; way == l.oldest[set] {
 			return -1
 		}
 	}
-	renew(ring, node)
-	return int(node - 1)
+	l.Touch(set, int(way))
+	return int(way)
 }
 
 func (*lru) Clear() {} // Insert starts a set afresh
 
-func renew(ring []link, node uint16) {
-	at := ring[node]
-	if node == ring[0].newer {
-		ring[0].newer = at.newer
-		return
-	}
-	ring[at.older].newer, ring[at.newer].older = at.newer, at.older
-	pushNewest(ring, node)
-}
-
-func pushNewest(ring []link, node uint16) {
-	oldest := ring[0].newer
-	newest := ring[oldest].older
-	ring[node] = link{newest, oldest}
-	ring[newest].newer, ring[oldest].older = node, node
+func (l *lru) pushNewest(set int, way uint16) {
+	oldest := l.link(set, l.oldest[set])
+	*l.link(set, way) = link{oldest.older, l.oldest[set]}
+	l.link(set, oldest.older).newer, oldest.older = way, way
 }
 
 // fifo is lru that takes no notice of use.
