@@ -24,7 +24,7 @@ type op struct {
 	reads                 [4]slot // its destinations too, since a write waits for an earlier one
 	writes                [2]slot
 	unit                  unit
-	plain                 bool // nothing is left for execute to do
+	simple                bool // plain, with few results, and a short interval
 	wideReads, wideWrites bool
 	interval              tick
 	latency, hold         int32
@@ -32,6 +32,7 @@ type op struct {
 	issued int64
 	stalls [1 << stallBits]int64
 
+	plain        bool // nothing is left for execute to do
 	effect       sass.Effect
 	space        sass.Space
 	bytes, lanes uint8
@@ -83,6 +84,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 			o.openGroups = openGroupsOf(in.Immediates)
 		}
 		o.plain = o.unit == unitLSU || o.Effect == sass.NoEffect && o.records == 0
+		o.simple = o.plain && o.unit != unitLSU && !o.wideWrites && o.hold == 1 && o.interval < Cycle(wheelCycles/2).ticks()
 		l.ops = append(l.ops, o)
 	}
 	return nil

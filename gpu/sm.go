@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
 	"slices"
 
 	"github.com/warpline/warpline/gpu/policy"
@@ -24,11 +23,10 @@ type sm struct {
 	link link
 	mail
 	wheel
-	warps     *[maxWarps]warp
-	cores     []subCore
-	coreOf    [maxWarps]uint8 // by slot
-	firstCore uint64          // its warps; those of the n-th lie n slots on
-	infos     []policy.Warp
+	warps  *[maxWarps]warp
+	cores  []subCore
+	coreOf [maxWarps]uint8 // by slot
+	infos  []policy.Warp
 	residents
 	tma    tma
 	lsu    lsu
@@ -52,7 +50,6 @@ func (s *sm) equip() {
 		s.coreOf[slot] = uint8(slot % len(s.cores))
 		s.cores[s.coreOf[slot]].warps |= 1 << slot
 	}
-	s.firstCore = s.cores[0].warps
 	for i := range s.cores {
 		s.cores[i].scheduler = s.policies.scheduler.WarpScheduler(s.infos)
 		s.cores[i].queue.leftAt = make([]Cycle, spec.MemoryQueue, spec.MemoryQueue+hostLineWords)
@@ -77,11 +74,11 @@ func (s *sm) run(worker int, end Cycle) {
 		if s.mailAt <= now {
 			s.readMail(now)
 		}
-		for eligible := s.turnWheel(now); eligible != 0; {
-			first := bits.TrailingZeros64(eligible)
-			rivals := eligible & (s.firstCore << (s.coreOf[first] & 63))
-			eligible &^= rivals
-			s.issue(&s.cores[s.coreOf[first]], rivals, now)
+		if s.farAt <= now {
+			s.searchFar(now)
+		}
+		if eligible := s.turn(now); eligible != 0 {
+			s.issue(eligible, now)
 		}
 		s.now = now + 1
 	}

@@ -46,35 +46,70 @@ type warp struct {
 	products        *productGroups // made by its first
 }
 
-// issue runs the next instruction of one of a sub-core's eligible warps.
-func (s *sm) issue(c *subCore, eligible uint64, now Cycle) {
-	w := &s.warps[c.scheduler.Pick(policy.WarpSet(eligible))&(maxWarps-1)]
-	if eligible&w.bit == 0 {
-		s.badPick()
-		return
-	}
-	step := w.steps[w.at]
-	o := &w.tenant.ops[step.Instr()]
-	u := o.unit & (unitSlots - 1)
-	w.at++
-	s.ready &^= w.bit
-	s.byUnit[u] &^= w.bit
+// issue runs one instruction on each sub-core that has an eligible warp. Most instructions are simple, and followed by
+// one whose time is near, and this is the simulator's hottest loop: so that case makes no call but to the scheduler.
+func (s *sm) issue(eligible uint64, now Cycle) {
+	for eligible != 0 {
+		c := &s.cores[s.coreOf[bits.TrailingZeros64(eligible)&(maxWarps-1)]]
+		rivals := eligible & c.warps
+		eligible &^= rivals
+		slot := c.scheduler.Pick(policy.WarpSet(rivals)) & (maxWarps - 1)
+		w, bit := &s.warps[slot], uint64(1)<<slot
+		if rivals&bit == 0 {
+			s.badPick()
+			return
+		}
+		steps, ops, at := w.steps, w.tenant.ops, w.at
+		o := &ops[steps[at].Instr()]
+		u := o.unit & (unitSlots - 1)
+		w.at = at + 1
+		s.ready &^= bit
+		s.byUnit[u] &^= bit
+		unitFree := c.unitFree[u]
+		o.count(w.since, w.readyAt, unitFree.cycle(), now)
+		w.since = now + 1
+		unitFree = max(unitFree, now.ticks()) + o.interval
+		if !o.simple || steps[at].Mask() != kernel.AllLanes || at+1 >= len(steps) {
+			s.issueInFull(w, o, steps[at], unitFree, now)
+			continue
+		}
 
-	operandsAt := w.readyAt.cycle()
-	unitAt := max(operandsAt, c.unitFree[u].cycle())
+		regs, result := w.regs, stampAt(now+Cycle(o.latency), stallDependency)
+		regs[o.writes[0]], regs[o.writes[1]] = result, result
+		c.unitFree[u] = unitFree
+		s.blockUntil(s.byUnit[u]&c.warps, unitFree.cycle())
+
+		floor := stampAt(now+1, stallDependency)
+		o = &ops[steps[at+1].Instr()]
+		u = o.unit & (unitSlots - 1)
+		ready := o.firstReads(regs, floor)
+		if start := max(ready.cycle(), c.unitFree[u].cycle()); start-now < wheelCycles && !o.wideReads {
+			w.readyAt = ready
+			s.byUnit[u] |= bit
+			s.readySoon(bit, start)
+		} else {
+			s.prepare(w, floor, now)
+		}
+	}
+}
+
+// count tallies an issue, and says what the cycles since the warp's last one went on.
+func (o *op) count(since Cycle, operands stamp, unitAt, now Cycle) {
+	operandsAt := operands.cycle()
+	unitAt = max(operandsAt, unitAt)
 	o.issued++
-	o.stalls[w.readyAt.why()] += int64(operandsAt - w.since)
+	o.stalls[operands.why()] += int64(operandsAt - since)
 	o.stalls[stallUnitBusy] += int64(unitAt - operandsAt)
 	o.stalls[stallNotSelected] += int64(now - unitAt)
-	w.since = now + 1
+}
 
-	unitFree := max(c.unitFree[u], now.ticks()) + o.interval
-	if u == unitLSU {
+func (s *sm) issueInFull(w *warp, o *op, step kernel.Step, unitFree tick, now Cycle) {
+	if o.unit == unitLSU {
 		unitFree = max(unitFree, s.issueAccess(w, o, step, now))
 	} else {
 		w.setResult(o, stampAt(now+Cycle(o.latency), stallDependency))
 	}
-	s.occupy(c, u, unitFree, now)
+	s.occupy(w.core, o.unit, unitFree, now)
 	hold := Cycle(o.hold)
 	if step.Mask() != kernel.AllLanes {
 		if o.idleLanes += int64(bits.OnesCount32(^step.Mask())); step.Mask() == 0 {
@@ -86,6 +121,10 @@ func (s *sm) issue(c *subCore, eligible uint64, now Cycle) {
 	}
 }
 
+func (o *op) firstReads(regs []stamp, floor stamp) stamp {
+	return max(floor, regs[o.reads[0]], regs[o.reads[1]], regs[o.reads[2]], regs[o.reads[3]])
+}
+
 // prepare finds when a warp's next instruction can issue, no sooner than floor, and puts it on the wheel.
 func (s *sm) prepare(w *warp, floor stamp, now Cycle) {
 	if w.at >= len(w.steps) && !s.refill(w) {
@@ -93,7 +132,7 @@ func (s *sm) prepare(w *warp, floor stamp, now Cycle) {
 		return
 	}
 	o, regs := &w.tenant.ops[w.steps[w.at].Instr()], w.regs
-	ready := max(floor, regs[o.reads[0]], regs[o.reads[1]], regs[o.reads[2]], regs[o.reads[3]])
+	ready := o.firstReads(regs, floor)
 	if o.wideReads {
 		for _, r := range o.moreReads {
 			ready = max(ready, regs[r])
@@ -103,8 +142,15 @@ func (s *sm) prepare(w *warp, floor stamp, now Cycle) {
 		w.readyAt, w.starved = floor, true
 		return
 	}
+	u, at := o.unit&(unitSlots-1), ready.cycle()
 	w.readyAt = ready
-	s.schedule(w, o.unit, now)
+	s.byUnit[u] |= w.bit
+	if unitAt := w.core.unitFree[u].cycle(); unitAt-now < wheelCycles {
+		at = max(at, unitAt)
+	} else {
+		s.blocked |= w.bit
+	}
+	s.readyAt(w.bit, at, now)
 }
 
 func (w *warp) setResult(o *op, at stamp) {

@@ -23,17 +23,13 @@ type wheel struct {
 
 func placeOf(at Cycle) Cycle { return at & (wheelCycles - 1) }
 
-// turnWheel makes the changes that are due, and returns the warps that can issue.
-func (s *sm) turnWheel(now Cycle) uint64 {
-	if now >= s.farAt {
-		s.searchFar(now)
-	}
-	place := &s.places[placeOf(now)]
-	s.ready |= place.ready
-	s.blocked &^= place.unblocked
-	place.ready, place.unblocked = 0, 0
-	s.timed &^= 1 << placeOf(now)
-	return s.ready &^ s.blocked
+// turn makes the changes that are due, and returns the warps that can issue.
+func (w *wheel) turn(now Cycle) uint64 {
+	place := &w.places[placeOf(now)]
+	ready, blocked := w.ready|place.ready, w.blocked&^place.unblocked
+	w.ready, w.blocked, place.ready, place.unblocked = ready, blocked, 0, 0
+	w.timed &^= 1 << placeOf(now)
+	return ready &^ blocked
 }
 
 // nextChange is the first cycle from now on in which a warp may be able to issue.
@@ -47,10 +43,21 @@ func (w *wheel) nextChange(now Cycle) Cycle {
 	return min(w.farAt, now+Cycle(bits.TrailingZeros64(bits.RotateLeft64(w.timed, -int(placeOf(now))))))
 }
 
+// readySoon and blockUntil take times within the wheel's reach.
+func (w *wheel) readySoon(warps uint64, at Cycle) {
+	w.places[placeOf(at)].ready |= warps
+	w.timed |= 1 << placeOf(at)
+}
+
+func (w *wheel) blockUntil(warps uint64, at Cycle) {
+	w.blocked |= warps
+	w.places[placeOf(at)].unblocked |= warps
+	w.timed |= min(warps, 1) << placeOf(at)
+}
+
 func (w *wheel) readyAt(warps uint64, at, now Cycle) {
 	if at-now < wheelCycles {
-		w.places[placeOf(at)].ready |= warps
-		w.timed |= 1 << placeOf(at)
+		w.readySoon(warps, at)
 	} else {
 		w.far |= warps
 		w.farAt = min(w.farAt, at)
@@ -61,28 +68,13 @@ func (w *wheel) readyAt(warps uint64, at, now Cycle) {
 func (s *sm) occupy(c *subCore, u unit, until tick, now Cycle) {
 	u &= unitSlots - 1
 	warps, at := s.byUnit[u]&c.warps, until.cycle()
-	c.unitFree[u] = until
-	s.blocked |= warps
-	if at-now < wheelCycles {
-		s.places[placeOf(at)].unblocked |= warps
-		s.timed |= min(warps, 1) << placeOf(at)
+	if c.unitFree[u] = until; at-now < wheelCycles {
+		s.blockUntil(warps, at)
 	} else {
+		s.blocked |= warps
 		c.longBusy |= 1 << u
 		s.farAt = min(s.farAt, at)
 	}
-}
-
-// schedule has a warp wait for its operands and for a unit.
-func (s *sm) schedule(w *warp, u unit, now Cycle) {
-	u &= unitSlots - 1
-	s.byUnit[u] |= w.bit
-	at := w.readyAt.cycle()
-	if unitAt := w.core.unitFree[u].cycle(); unitAt-now < wheelCycles {
-		at = max(at, unitAt)
-	} else {
-		s.blocked |= w.bit
-	}
-	s.readyAt(w.bit, at, now)
 }
 
 func (s *sm) searchFar(now Cycle) {
