@@ -6,21 +6,27 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
 	spinsPerYield   = 1 << 10
 	spinsBeforeNap  = 1 << 18
 	cacheLinePadded = 128
+	// A helper that keeps a round waiting this long has lost its core to another program. Rounds then do without
+	// helpers for some times the wait, so that a busy machine is not much slower than one thread.
+	longWait, soloFactor = 500 * time.Microsecond, 16
+	longestSolo          = 200 * time.Millisecond
 )
 
 // Crew is the calling thread, which is worker 0, and its helpers.
 type Crew struct {
-	shares []share
-	task   func(worker, item int)
-	chore  func() bool
-	alarm  chan struct{}
-	exited sync.WaitGroup
+	shares    []share
+	task      func(worker, item int)
+	chore     func() bool
+	alarm     chan struct{}
+	exited    sync.WaitGroup
+	soloUntil time.Time
 
 	_       [cacheLinePadded]byte
 	pending atomic.Int64
@@ -49,7 +55,7 @@ func Start(workers int, chore func() bool) *Crew {
 // Run calls task once for each item below n, and returns when all are done.
 func (c *Crew) Run(n int, task func(worker, item int)) {
 	workers := len(c.shares)
-	if workers == 1 || n < 2 {
+	if workers == 1 || n < 2 || c.solo() {
 		for item := range n {
 			task(0, item)
 		}
@@ -63,10 +69,27 @@ func (c *Crew) Run(n int, task func(worker, item int)) {
 	c.Wake()
 	c.work(0)
 	for spins := 1; c.pending.Load() > 0; spins++ {
-		if spins%(16*spinsPerYield) == 0 {
-			runtime.Gosched()
+		if spins == 16*spinsPerYield {
+			c.waitAtLength()
 		}
 	}
+}
+
+func (c *Crew) waitAtLength() {
+	began := time.Now()
+	for c.pending.Load() > 0 {
+		runtime.Gosched()
+	}
+	if waited := time.Since(began); waited > longWait {
+		c.soloUntil = time.Now().Add(min(soloFactor*waited, longestSolo))
+	}
+}
+
+func (c *Crew) solo() bool {
+	if !c.soloUntil.IsZero() && time.Until(c.soloUntil) < 0 {
+		c.soloUntil = time.Time{}
+	}
+	return !c.soloUntil.IsZero()
 }
 
 // Wake rouses any helpers that sleep, because there may be chores again.
