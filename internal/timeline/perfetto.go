@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/warpline/warpline/clock"
@@ -164,9 +165,9 @@ func (w *writer) counters(d *device) {
 	for i, sample := range d.samples {
 		at := d.time(sample.Now)
 		for n, r := range d.readings(i) {
-			if r != before[n] {
+			if r.value = math.Round(r.value*1000) / 1000; r != before[n] {
 				w.emit(event{Phase: "C", Name: r.name, Process: w.process(group{d.rank, noSM}), StartUS: float64((at - at%clock.Nanosecond).Micros()),
-					Args: fmt.Appendf(nil, `{%q:%.3f}`, r.unit, r.value)})
+					Args: fmt.Appendf(nil, `{%q:%g}`, r.unit, r.value)})
 			}
 			before[n] = r
 		}
