@@ -21,11 +21,11 @@ const (
 )
 
 // smallGPU has the proportions of a real one.
-func smallGPU(t *testing.T, sets ...string) *gpu.Spec {
+func smallGPU(t *testing.T) *gpu.Spec {
 	t.Helper()
 	spec, err := gpu.LoadSpec("a100")
 	check(t, err)
-	for _, set := range append([]string{"sms=4", "gpcs=1", "dram.channels=2", "l2.size_kib=2048", "launch.latency_cycles=100"}, sets...) {
+	for _, set := range []string{"sms=4", "gpcs=1", "dram.channels=2", "l2.size_kib=2048", "launch.latency_cycles=100"} {
 		check(t, spec.Set(set))
 	}
 	return spec

@@ -115,10 +115,10 @@ func Stack(legend Legend, parts []float64) Cell {
 }
 
 func (c Cell) node() g.Node {
-	switch {
-	case c.class == "":
+	switch c.class {
+	case "":
 		return h.Td(c.body)
-	case c.class == nameClass:
+	case nameClass:
 		return h.Td(h.Class(c.class), c.body)
 	}
 	return h.Td(h.Class(c.class), h.Data("key", strconv.FormatFloat(c.key, 'g', 12, 64)), c.body)
