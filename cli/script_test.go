@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"status": status},
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"status": status, "same-number": sameNumber},
 	})
 }
 
@@ -40,5 +41,16 @@ func status(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	if strconv.Itoa(got) != args[0] {
 		ts.Fatalf("exit status is %d, want %s", got, args[0])
+	}
+}
+
+// sameNumber is the script command "same-number KEY A.json B.json": the first value of that key is equal in both.
+func sameNumber(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 3 {
+		ts.Fatalf("usage: same-number KEY A.json B.json")
+	}
+	pattern := regexp.MustCompile(`"` + regexp.QuoteMeta(args[0]) + `": [\d.]+`)
+	if a, b := pattern.FindString(ts.ReadFile(args[1])), pattern.FindString(ts.ReadFile(args[2])); a == "" || a != b {
+		ts.Fatalf("the files have %q and %q", a, b)
 	}
 }

@@ -119,18 +119,20 @@ func (c *caller) start(t *trial, a *activity) {
 			Op: c.op, Algorithm: lower(asked.Algorithm), Root: asked.Root, ElementBytes: sizes.Element, Traffic: sizes.Traffic,
 			Src: t.at(c.src.address, sizes.Src), Dst: t.at(c.dst.address, sizes.Dst), Work: team.Malloc(pe, "work", collective.WorkBytes),
 		}
+		var entered clock.Time
 		plan, err := comm.Plan(pe, call)
 		if err == nil {
 			claim := t.claim(a, plan)
 			call.Launched = func() {
-				if claim.await(pe); pe.Now() >= m.lastAt {
-					m.last, m.lastAt = a, pe.Now()
+				claim.await(pe)
+				if entered = pe.Now(); entered > m.lastAt {
+					m.last, m.lastAt = a, entered
 				}
 			}
 			_, err = comm.Do(pe, call)
 			t.clock.At(pe.Now(), claim)
 		}
-		if t.fail(a, err); m.last != a {
+		if t.fail(a, err); m.lastAt > entered {
 			a.holder, a.heldUntil = m.last, m.lastAt
 		}
 		if m.left--; m.left == 0 {

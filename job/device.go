@@ -58,7 +58,7 @@ func (d *device) timeOf(c gpu.Cycle) clock.Time {
 func (d *device) rouse() {
 	t := d.trial
 	if now := d.cycleAt(t.clock.Now()); d.event == nil && d.Now() < now {
-		if d.advance(min(now, d.NextActivity())); d.err != nil {
+		if d.advance(min(now, d.NextActivity())); d.err != nil || d.event != nil {
 			t.collect(d)
 		}
 	}
@@ -124,7 +124,7 @@ func (t *trial) Access(a fabric.Access, done clock.Handler) {
 	d.rouse()
 	d.lastAccess++
 	rows := &t.tags[a.Tag]
-	if d.Device.Access(gpu.Access{
+	if d.Access(gpu.Access{
 		Span: kernel.Span{Address: a.Address, Bytes: uint64(a.Bytes)}, RowBytes: rows.rowBytes, Pitch: rows.pitch, Write: a.Write,
 		Origin: origins[a.Origin], Start: d.zero + gpu.Cycle(d.cyclesIn(a.Start)), Length: d.cyclesIn(a.Length), Posted: a.Posted, ID: d.lastAccess,
 	}) {

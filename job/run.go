@@ -16,6 +16,9 @@ import (
 	"github.com/warpline/warpline/shmem"
 )
 
+// MaxRanks is the largest job, since an alltoall's messages grow with the square of it.
+const MaxRanks = collective.MaxQuadraticRanks
+
 // Machine is what a job runs on. Only System must be given: the rest default to what the job and the system name.
 type Machine struct {
 	System                 fabric.Spec
@@ -53,6 +56,9 @@ const (
 func (m Machine) resolved(j *Job) (_ Machine, err error) {
 	p := &m.Placement
 	p.Ranks = cmp.Or(p.Ranks, j.Ranks, cmp.Or(p.PerNode, m.System.Node.Processors)*max(1, len(p.Nodes)))
+	if p.Ranks > MaxRanks {
+		return m, fmt.Errorf("a job has at most %d ranks, not %d", MaxRanks, p.Ranks)
+	}
 	if _, err := fabric.New(new(clock.Clock), m.System, *p); err != nil {
 		return m, err
 	}

@@ -231,7 +231,7 @@ func (t *trial) deadlock() error {
 		if len(ranks) > 0 {
 			what := "a signal"
 			if n.kind == KindCollective {
-				what = "its other members"
+				what = "its other members or for SMs"
 			}
 			first, stuck = cmp.Or(first, n), append(stuck, fmt.Sprintf("%.100q waits for %s on rank %s", n.Name, what, ranks))
 		}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warpline/warpline/fabric"
 	"github.com/warpline/warpline/internal/quantity"
 )
 
@@ -26,7 +25,7 @@ type Ranks []int
 func (r *Ranks) UnmarshalText(text []byte) (err error) {
 	if strings.EqualFold(strings.TrimSpace(string(text)), "all") {
 		*r = nil
-	} else if *r, err = quantity.List(string(text), "rank", fabric.MaxRanks); err == nil && len(*r) == 0 {
+	} else if *r, err = quantity.List(string(text), "rank", MaxRanks); err == nil && len(*r) == 0 {
 		return fmt.Errorf("%q names no rank", text)
 	}
 	return err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/collective"
-	"github.com/warpline/warpline/fabric"
 	"github.com/warpline/warpline/job"
 )
 
@@ -29,8 +28,8 @@ func Open(path string) (*Trace, error) {
 	}
 	t, left := &Trace{files, map[int][]*node{}}, maxNodes
 	for _, rank := range slices.Sorted(maps.Keys(files.paths)) {
-		if rank >= fabric.MaxRanks {
-			return nil, fmt.Errorf("%s: a job has at most %d ranks", files.paths[rank], fabric.MaxRanks)
+		if rank >= job.MaxRanks {
+			return nil, fmt.Errorf("%s: a job has at most %d ranks", files.paths[rank], job.MaxRanks)
 		}
 		nodes, err := readFile(files.paths[rank], left)
 		if err != nil {
@@ -126,9 +125,10 @@ func (x *translation) checkFiles() error {
 	for _, rank := range slices.Sorted(maps.Keys(x.nodes)) {
 		for _, n := range x.nodes[rank] {
 			peer := first
-			if n.kind == sendNode {
+			switch n.kind {
+			case sendNode:
 				peer = int(n.dst)
-			} else if n.kind == receiveNode {
+			case receiveNode:
 				peer = int(n.src)
 			}
 			if _, present := x.paths[peer]; n.movesData() && peer >= 0 && !present {

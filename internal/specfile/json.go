@@ -97,7 +97,7 @@ func loadResult[T any](spec *T, presets fs.FS, path string, keys []string) error
 	}
 	if err == nil {
 		if err = decode(spec, asTOML.Bytes()); err != nil {
-			_, cause := explain[T](err)
+			_, cause := explain[T](asTOML.Bytes(), err)
 			err = fmt.Errorf("%s: %w", strings.Join(keys, "."), cause)
 		}
 	}

@@ -1,9 +1,12 @@
 package specfile
 
 import (
+	"encoding"
 	"fmt"
 	"iter"
 	"reflect"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,6 +26,35 @@ func fields[T any](spec *T) iter.Seq[field] {
 	return func(yield func(field) bool) { walk(reflect.ValueOf(spec).Elem(), "", yield) }
 }
 
+// allFields also has the keys of optional tables and of lists of tables, which only a file can set.
+func allFields[T any]() []field {
+	all := slices.Collect(fields(new(T)))
+	for i := 0; i < len(all); i++ {
+		if t := all[i].value.Type(); (t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice) && t.Elem().Kind() == reflect.Struct {
+			walk(reflect.New(t.Elem()).Elem(), all[i].key+".", func(f field) bool {
+				all = append(all, f)
+				return true
+			})
+		}
+	}
+	return all
+}
+
+// fullKey completes a key within an inline table, for which the decoder names either the table or the key.
+// The text is the line, up to the first character at fault.
+func fullKey(path []string, text string) string {
+	switch m := openInlineTable.FindStringSubmatch(text); {
+	case m == nil || len(path) == 0:
+	case !slices.Contains(path, m[1]):
+		path = slices.Insert(slices.Clone(path), len(path)-1, m[1])
+	case m[2] != "" && path[len(path)-1] == m[1]:
+		path = append(slices.Clone(path), m[2])
+	}
+	return strings.Join(path, ".")
+}
+
+var openInlineTable = regexp.MustCompile(`(\w+)\s*=\s*\{[^{}]*?(?:(\w+)\s*=\s*.)?$`)
+
 func walk(table reflect.Value, prefix string, yield func(field) bool) bool {
 	for info, value := range table.Fields() {
 		name, _, _ := strings.Cut(info.Tag.Get("toml"), ",")
@@ -32,7 +64,7 @@ func walk(table reflect.Value, prefix string, yield func(field) bool) bool {
 				return false
 			}
 		case name == "" || name == "-":
-		case value.Kind() == reflect.Struct:
+		case value.Kind() == reflect.Struct && !reflect.PointerTo(info.Type).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 			if !walk(value, prefix+name+".", yield) {
 				return false
 			}
@@ -60,6 +92,14 @@ func (f field) expected() string {
 		return "a number"
 	case v.Kind() == reflect.Bool:
 		return "true or false"
+	case v.Kind() == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct:
+		return "a table, such as { key = 1 }"
+	case v.Kind() == reflect.Pointer:
+		return field{value: reflect.Zero(v.Type().Elem())}.expected()
+	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
+		return "a list of tables, each under [[" + f.key + "]]"
+	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.String:
+		return `a list, such as ["a", "b"]`
 	case v.Kind() == reflect.Slice:
 		return "a list, such as [1, 2]"
 	}
@@ -68,7 +108,7 @@ func (f field) expected() string {
 
 func unknownKey[T any](key string) error {
 	var keys []string
-	for f := range fields(new(T)) {
+	for _, f := range allFields[T]() {
 		keys = append(keys, f.key)
 	}
 	return fmt.Errorf("unknown key %q; the nearest is %s", key, suggest.Nearest(key, keys))

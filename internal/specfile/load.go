@@ -50,7 +50,7 @@ func load[T any](spec *T, presets fs.FS, source string, extenders []string) erro
 	}
 	var head struct{ Extends string }
 	if err := toml.Unmarshal(text, &head); err != nil {
-		return locate[T](source, err)
+		return locate[T](source, text, err)
 	}
 	if base := head.Extends; base != "" {
 		if isPath(base) && !filepath.IsAbs(base) {
@@ -82,7 +82,7 @@ func read(presets fs.FS, source string) ([]byte, error) {
 // Decode lays one document over spec. Errors name the source, the line and the key.
 func Decode[T any](spec *T, source string, text []byte) error {
 	if err := decode(spec, text); err != nil {
-		return locate[T](source, err)
+		return locate[T](source, text, err)
 	}
 	return nil
 }
@@ -91,8 +91,8 @@ func decode[T any](spec *T, text []byte) error {
 	return toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(spec)
 }
 
-func locate[T any](source string, err error) error {
-	line, cause := explain[T](err)
+func locate[T any](source string, text []byte, err error) error {
+	line, cause := explain[T](text, err)
 	if line == 0 {
 		return fmt.Errorf("%s: %w", source, cause)
 	}
@@ -100,17 +100,24 @@ func locate[T any](source string, err error) error {
 }
 
 // explain puts the decoder's error in a spec's terms. The line is 0 if it is not known.
-func explain[T any](err error) (line int, cause error) {
+func explain[T any](document []byte, err error) (line int, cause error) {
+	place := func(e *toml.DecodeError) (int, string) {
+		line, column := e.Position()
+		lines := bytes.SplitN(document, []byte("\n"), line+1)
+		text := lines[min(max(line, 1), len(lines))-1]
+		return line, fullKey(e.Key(), string(text[:min(column, len(text))]))
+	}
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ = first.Position()
-		return line, unknownKey[T](strings.Join(first.Key(), "."))
+		line, key := place(&unknown.Errors[0])
+		return line, unknownKey[T](key)
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ = bad.Position()
-		key, text := strings.Join(bad.Key(), "."), strings.TrimPrefix(bad.Error(), "toml: ")
-		if f, ok := find(new(T), key); ok && strings.HasPrefix(text, "cannot decode") {
-			text = key + " must be " + f.expected()
+		line, key := place(bad)
+		text := strings.TrimPrefix(bad.Error(), "toml: ")
+		for _, f := range allFields[T]() {
+			if strings.EqualFold(f.key, key) && strings.HasPrefix(text, "cannot decode") {
+				text = key + " must be " + f.expected()
+			}
 		}
 		return line, errors.New(text)
 	}
