@@ -3,19 +3,19 @@ package gpu
 // channel is a DRAM channel with its L2 slices. Between two exchanges of messages it runs alone, on any thread.
 type channel struct {
 	*hardware
-	next       tick
-	sectorTime tick
-	slices     []slice
-	dram       dram
-	bridge     bridge
-	accounts   []memoryCounters
-	prefetched uint64
+	next                    tick
+	sectorTime, requestTime tick
+	slices                  []slice
+	dram                    dram
+	bridge                  bridge
+	accounts                []memoryCounters
+	prefetched              uint64
 }
 
 func newChannel(h *hardware, timing *dramTiming) *channel {
 	l2 := &h.spec.L2
 	ch := &channel{
-		hardware: h, next: neverTick, sectorTime: ticksOf(SectorBytes / l2.BytesPerCycle),
+		hardware: h, next: neverTick, sectorTime: ticksOf(SectorBytes / l2.BytesPerCycle), requestTime: ticksOf(l2.RequestCycles),
 		slices: make([]slice, l2.SlicesPerChannel), dram: newDRAM(h, timing), bridge: newBridge(l2),
 	}
 	for i := range ch.slices {

@@ -21,8 +21,10 @@ type lsu struct {
 	// cached says that it goes through L1.
 	cached bool
 
+	copied     int                       // bytes of copies that have not yet filled a cycle
 	pieceTimes [sectorsPerLine + 1]uint8 // by number of sectors
 	sets       uint64
+	hashed     bool
 	l1         cache
 	coalescer
 	conflicts conflictMemo
@@ -47,6 +49,7 @@ type waitingAccess struct {
 func (u *lsu) equip(h *hardware) {
 	spec := &h.spec.L1
 	u.l1, u.sets = newCache(spec.Sets, h.spec.l1Ways(0), spec.MissSpec, h.policies.l1), uint64(spec.Sets)
+	u.hashed = spec.HashedSets
 	for n := range u.pieceTimes {
 		u.pieceTimes[n] = uint8(ceilDiv(n*SectorBytes, spec.BytesPerCycle))
 	}
@@ -61,6 +64,9 @@ func (u *lsu) reset(ways int, keep bool) {
 }
 
 func (u *lsu) setOf(line uint64) int {
+	if u.hashed { // each run of lines fills the sets in turn, from a pseudo-random start
+		line += (line / lineBytes / u.sets * 0x9e3779b97f4a7c15 >> 40) * lineBytes
+	}
 	if u.sets&(u.sets-1) == 0 {
 		return int(line / lineBytes & (u.sets - 1))
 	}
@@ -121,8 +127,9 @@ func (s *sm) process(next *waitingAccess, w *warp, o *op, now Cycle) bool {
 		}
 		a.doneAt = u.free + Cycle(a.latency)
 		o.traffic += int64(n)
-		o.l1Cycles += int64(u.pieceTimes[n])
-		u.free += Cycle(u.pieceTimes[n])
+		held := u.timeFor(n, o.effect == sass.AsyncCopy, s.spec.L1.BytesPerCycle)
+		o.l1Cycles += int64(held)
+		u.free += held
 	}
 	u.left = u.left[:0]
 	w.core.queue.leave(u.free)
@@ -130,6 +137,18 @@ func (s *sm) process(next *waitingAccess, w *warp, o *op, now Cycle) bool {
 		s.complete(next.id, w, o, why, now)
 	}
 	return true
+}
+
+// timeFor is how long a line's sectors hold the unit. A copy that passes L1 by reads no bank of it, so parts of lines
+// can share a cycle.
+func (u *lsu) timeFor(sectors int, copies bool, bytesPerCycle int) (cycles Cycle) {
+	if !copies || u.cached {
+		return Cycle(u.pieceTimes[sectors])
+	}
+	for u.copied += sectors * SectorBytes; u.copied >= bytesPerCycle; u.copied -= bytesPerCycle {
+		cycles++
+	}
+	return cycles
 }
 
 // space resolves a generic address by its first lane. An access that touches nothing has no space.
@@ -152,7 +171,7 @@ func (s *sm) useBanks(t *tenant, o *op, addresses kernel.Access, mask uint32) Cy
 	t.shared.Conflicts += int64(passes - ideal)
 	o.sharedPasses += int64(passes)
 	o.conflicts += int64(passes - ideal)
-	u.free += Cycle(max(passes, 1))
+	u.free += Cycle(max(passes*(1+s.spec.Shared.ExtraPassCycles), 1))
 	if o.effect == sass.Store {
 		return u.free
 	}

@@ -38,7 +38,7 @@ func (s *slice) retry(now tick) {
 func (ch *channel) serve(s *slice, now tick) {
 	m := s.in.front()
 	if s.stalled = s.backlog >= ch.spec.L2.MissQueue || !ch.lookUp(s, m, now); !s.stalled {
-		s.free = now + tick(m.sectors().count()*m.passes())*ch.sectorTime
+		s.free = now + max(tick(m.sectors().count()*m.passes())*ch.sectorTime, ch.requestTime)
 		if s.intake.capacity > 0 {
 			s.intake.take(&s.in, now, ch.sectorTime)
 		}

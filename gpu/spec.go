@@ -9,6 +9,8 @@ type Spec struct {
 	Description       string  `toml:"description"`
 	ComputeCapability int     `toml:"compute_capability" range:"0,999" comment:"80 for sm_80"`
 	ClockMHz          float64 `toml:"clock_mhz" range:"1,100000"`
+	SustainedClockMHz float64 `toml:"sustained_clock_mhz" range:"0,100000" comment:"to which the power limit brings the SMs while all their multipliers are busy; 0 if it never does; only gemm uses it"`
+	PowerWindowUS     float64 `toml:"power_window_us" range:"0,1e9" comment:"a kernel that runs this long feels half of that drop; 0 if every kernel feels all of it"`
 	SMs               int     `toml:"sms" range:"1,4096"`
 	GPCs              int     `toml:"gpcs" range:"1,4096" comment:"pairs of SMs are dealt to them in turn"`
 
@@ -32,6 +34,7 @@ type Spec struct {
 type LaunchSpec struct {
 	LatencyCycles         int64   `toml:"latency_cycles" range:"0,1e12" comment:"from a launch to its first block"`
 	LatencyPerBlockCycles int     `toml:"latency_per_block_cycles" range:"0,1e6" comment:"added to that for each block of the grid"`
+	CodePrefetchBytes     int     `toml:"code_prefetch_bytes" range:"0,1e9" comment:"of instructions that come with each trip to DRAM, when a kernel that knows its size first runs; 0 if that takes no time"`
 	BlockLatencyCycles    int     `toml:"block_latency_cycles" range:"1,1e9" comment:"from a block's dispatch, or the last instruction of the one that it replaces, to its first instruction"`
 	BlockIntervalCycles   float64 `toml:"block_interval_cycles" range:"0,1e6" comment:"between two blocks in one GPC"`
 	MaxConcurrentKernels  int     `toml:"max_concurrent_kernels" range:"1,128" comment:"1 runs kernels one by one, whatever their streams"`
@@ -40,16 +43,17 @@ type LaunchSpec struct {
 
 // SMSpec is a streaming multiprocessor's capacity and issue logic.
 type SMSpec struct {
-	SubCores            int    `toml:"sub_cores" range:"1,64" comment:"each issues one instruction a cycle"`
-	MaxWarps            int    `toml:"max_warps" range:"1,64"`
-	MaxBlocks           int    `toml:"max_blocks" range:"1,4096"`
-	Registers           int    `toml:"registers" range:"1,1e9"`
-	RegisterGranularity int    `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
-	Scheduler           string `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
-	BarrierCycles       int    `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
-	JumpCycles          int    `toml:"jump_cycles" range:"1,1e6" comment:"from a taken branch to the warp's next instruction"`
-	OperandPorts        int    `toml:"operand_ports" range:"0,1024" comment:"register reads, writes and dispatches that a sub-core manages in a cycle; 0 for no limit"`
-	MemoryQueue         int    `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
+	SubCores            int     `toml:"sub_cores" range:"1,64" comment:"each issues one instruction a cycle"`
+	MaxWarps            int     `toml:"max_warps" range:"1,64"`
+	MaxBlocks           int     `toml:"max_blocks" range:"1,4096"`
+	Registers           int     `toml:"registers" range:"1,1e9"`
+	RegisterGranularity int     `toml:"register_granularity" range:"1,256" comment:"a thread's registers are rounded up to a multiple of this"`
+	Scheduler           string  `toml:"scheduler" comment:"lrr, gto, or gty (greedy, then youngest)"`
+	BarrierCycles       int     `toml:"barrier_cycles" range:"1,1e9" comment:"from the last warp's arrival until all go on"`
+	JumpCycles          int     `toml:"jump_cycles" range:"1,1e6" comment:"from a taken branch to the warp's next instruction"`
+	OperandPorts        int     `toml:"operand_ports" range:"0,1024" comment:"register reads, writes and dispatches that a sub-core manages in a cycle; 0 for no limit"`
+	BlockDrift          float64 `toml:"block_drift" range:"0,1" comment:"the share of their work by which blocks that take turns on an SM drift apart; only gemm's scaled times use it"`
+	MemoryQueue         int     `toml:"memory_queue" range:"1,1024" comment:"memory instructions that a sub-core can have waiting"`
 }
 
 // UnitCounts is how many execution units of each kind an SM has.
@@ -118,6 +122,7 @@ type SharedSpec struct {
 	ReservedBytes    int   `toml:"reserved_bytes" range:"0,1e6" comment:"added to every block"`
 	GranularityBytes int   `toml:"granularity_bytes" range:"1,1e6"`
 	Banks            int   `toml:"banks" range:"1,256" comment:"each 4 bytes wide"`
+	ExtraPassCycles  int   `toml:"extra_pass_cycles" range:"0,1e3" comment:"that each pass over the banks takes beyond one, where the data path is narrower than they are"`
 	LatencyCycles    int   `toml:"latency_cycles" range:"1,1e9" comment:"from a load to its use, with no conflict"`
 }
 
@@ -131,6 +136,7 @@ type MissSpec struct {
 type L1Spec struct {
 	SizeKiB             int    `toml:"size_kib" range:"0,65536" comment:"before the shared-memory carve-out"`
 	Sets                int    `toml:"sets" range:"1,65536"`
+	HashedSets          bool   `toml:"hashed_sets" comment:"if true, no stride keeps to a few sets"`
 	LatencyCycles       int    `toml:"latency_cycles" range:"1,1e9" comment:"from a load to its use, on a hit"`
 	BypassLatencyCycles int    `toml:"bypass_latency_cycles" range:"1,1e9" comment:"in place of that, for an access that skips L1"`
 	BytesPerCycle       int    `toml:"bytes_per_cycle" range:"32,128"`
@@ -156,6 +162,7 @@ type L2Spec struct {
 	Ways             int     `toml:"ways" range:"1,16384"`
 	LatencyCycles    int     `toml:"latency_cycles" range:"1,1e9" comment:"what a hit here adds to an L1 hit, the crossbar included"`
 	BytesPerCycle    float64 `toml:"bytes_per_cycle" range:"0.125,4096" comment:"for one slice"`
+	RequestCycles    float64 `toml:"request_cycles" range:"0,1e6" comment:"the least time that a slice takes over a request, however few its sectors"`
 	InputQueue       int     `toml:"input_queue" range:"0,1e9" comment:"sectors that can wait at a slice before it stops taking more; 0 for no limit"`
 	InputCycles      int     `toml:"input_cycles" range:"0,1e9" comment:"the part of the latency that lies between that stop and the queue"`
 	MissQueue        int     `toml:"miss_queue" range:"1,1e9" comment:"requests of one slice that can wait for room in DRAM's queue"`

@@ -41,13 +41,14 @@ type work struct {
 }
 
 type streams struct {
-	queues   map[uint64][]*work
-	heads    []*work // first on their streams and not begun, in order of id
-	active   []*work
-	grids    []*grid // the active kernels, oldest first
-	events   []*Event
-	nextID   WorkID
-	accounts int // that every channel has room for
+	queues     map[uint64][]*work
+	heads      []*work // first on their streams and not begun, in order of id
+	active     []*work
+	grids      []*grid // the active kernels, oldest first
+	events     []*Event
+	nextID     WorkID
+	cachedCode map[string]bool // by kernel name
+	accounts   int             // that every channel has room for
 }
 
 // Launch queues a kernel on the stream that its launch names. The device closes the kernel, even if this fails.
@@ -99,6 +100,7 @@ func (d *Device) beginHeads() {
 			launch := &d.spec.Launch
 			w.start += d.spec.Cycles(d.spec.Host.LaunchGapUS)
 			w.timer = w.start + min(Cycle(launch.LatencyCycles)+Cycle(launch.LatencyPerBlockCycles*w.grid.launch.Grid.Size()), lastCycle)
+			w.timer += d.fetchCode(w.grid.launch)
 			d.openAccount(w.grid)
 		}
 		d.active = append(d.active, w)

@@ -67,6 +67,7 @@ func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 
 // FlushL2 empties L2 at once, dirty lines included. A slice that waits for a fill is left as it is, so call it between kernels.
 func (d *Device) FlushL2() {
+	d.cachedCode = nil
 	for _, ch := range d.channels {
 		for i := range ch.slices {
 			if c := &ch.slices[i].cache; c.freeMSHRs == d.spec.L2.MSHRs {

@@ -50,6 +50,7 @@ type Launch struct {
 	Cluster       Dim // in blocks; zero if there are no clusters, or if only the blocks say
 	SharedBytes   int // a block
 	Registers     int // a thread
+	CodeBytes     int // of the instructions that a block runs through; 0 if unknown
 	BinaryVersion int // the SM that the code was built for, such as 80
 	Stream        uint64
 	// SharedBase and LocalBase start the windows through which generic addresses reach those spaces. 0 means unknown.
