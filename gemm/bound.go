@@ -39,7 +39,7 @@ func (p *Plan) iterationCycles() (math, shared float64) {
 	if p.family >= warpgroup { // a group's warps share B, and read it again for each 64 rows
 		read = tile.M / groupRows * p.warps.N * (groupRows + p.warpTile.N) * tile.K
 	}
-	return 2 * float64(tile.volume()) / perCycle, float64(read*p.problem.Input.bytes()) / float64(spec.Shared.Banks*sass.RegisterBytes)
+	return 2 * float64(tile.volume()) / perCycle, float64(read*p.problem.Input.bytes()*(1+spec.Shared.ExtraPassCycles)) / float64(spec.Shared.Banks*sass.RegisterBytes)
 }
 
 func (p *Plan) demands(c *census) demands {
@@ -49,13 +49,16 @@ func (p *Plan) demands(c *census) demands {
 	math, shared := p.iterationCycles()
 	cycles := func(bytes, gbPerSecond float64) float64 { return bytes / gbPerSecond / 1000 * spec.ClockMHz }
 	d := demands{
-		math: most * math, shared: most * shared, port: most / total.iterations * (total.requested - total.written) / spec.Crossbar.BytesPerCycle,
-		l2: cycles(total.requested, spec.PeakL2GBPerSecond()), dram: cycles(total.dram, spec.PeakDRAMGBPerSecond()),
+		math: most * math, shared: most * shared, port: most / total.iterations * total.loaded() / spec.Crossbar.BytesPerCycle,
+		l2: cycles(total.loaded()+total.written, spec.PeakL2GBPerSecond()), dram: cycles(total.missed()+total.evicted, spec.PeakDRAMGBPerSecond()),
 		launch: float64(spec.Launch.LatencyCycles), balance: total.iterations / float64(spec.SMs) / most,
 		useful: p.problem.Operations() / 2 / total.iterations / float64(p.config.Tile.volume()),
 	}
 	if p.reduces() {
 		d.launch += d.launch + cycles(float64(p.WorkspaceBytes()), spec.PeakL2GBPerSecond())
+	}
+	if !c.warm {
+		d.launch += float64(spec.CodeFetchCycles(p.launch))
 	}
 	return d
 }

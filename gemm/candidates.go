@@ -28,7 +28,7 @@ var (
 	narrowTiles       = configs(`16x64x128/s4/w1x4 16x128x64/s5/w1x4 32x64x128/s4/w1x4 32x128x64/s5/w1x4`)
 	narrowTuringTiles = configs(`32x64x64/s2/w1x2 32x128x64/s2/w1x4`)
 	// Hopper's get as many stages as fit, and each cluster.
-	hopperTiles = configs(`128x256x64/s2/cooperative 256x128x64/s2/cooperative 128x192x64/s2/cooperative 128x128x64/s2/cooperative
+	hopperTiles = configs(`128x256x64/s2/cooperative 256x128x64/s2/cooperative 128x128x64/s2/cooperative
 		128x128x64/s2/pingpong 64x256x64/s2/pingpong 64x128x64/s2/pingpong 128x64x64/s2/pingpong 128x64x64/s2/cooperative
 		64x64x64/s2/pingpong 64x32x128/s2/pingpong`)
 	hopperClusters = []Cluster{{2, 1}, {1, 2}, {1, 1}}

@@ -178,27 +178,29 @@ func (g *generator) prime(w *kernel.Builder, f form) {
 // iteration multiplies one stage in steps along K. Each step hides the loads of the next one's fragments, and a share
 // of the fetches. The last loads from the next stage, so the barrier comes before that.
 func (g *generator) iteration(w *kernel.Builder, f form) {
+	const densest = 4 // other instructions that the compiler puts between two products
 	steps := g.warpTile.K / g.instruction.K
-	fetches := weave(g.fetches(w, f), weave(uniforms(w, loopUniforms), integers(w, loopIntegers)))
-	fetchSteps := steps - 1
-	if g.family == pipelined {
-		fetchSteps = 1
+	sides := make([][]func(), steps)
+	for step := range steps - 1 {
+		sides[step] = g.fragmentLoads(w, f.warp, step+1, baseReading)
 	}
-	for step := range steps {
-		stage := baseReading
-		if step == steps-1 {
-			stage = baseNext
+	spread := func(ops []func(), from, to int) {
+		for n := range to - from {
+			sides[from+n] = append(sides[from+n], ops[n*len(ops)/(to-from):(n+1)*len(ops)/(to-from)]...)
 		}
-		side := g.fragmentLoads(w, f.warp, (step+1)%steps, stage)
-		if step < fetchSteps {
-			side = append(side, fetches[step*len(fetches)/fetchSteps:(step+1)*len(fetches)/fetchSteps]...)
-		}
-		barrier := func() { g.awaitStage(w) }
-		if g.family == multistage && step == steps-2 {
-			side = append(side, func() { w.Op("LDGDEPBAR", none) }, barrier)
-		} else if g.family == pipelined && step == steps-1 {
-			side = slices.Concat(g.stores(w, f.warp), []func(){barrier}, side)
-		}
+	}
+	fetches := weave(g.fetches(w, f), weave(uniforms(w, loopUniforms), integers(w, loopIntegers)))
+	barrier := []func(){func() { g.awaitStage(w) }}
+	if g.family == multistage {
+		spread(slices.Concat(fetches, []func(){func() { w.Op("LDGDEPBAR", none) }}, barrier), 0, steps-1)
+	} else { // loads come as early as they fit, and their stores as late
+		spread(fetches, 0, min(ceilDiv(len(fetches), densest*len(g.products(w, 0))), steps/2))
+		first := max(steps/2, steps-2)
+		spread(g.stores(w, f.warp), first, first+1)
+		spread(barrier, steps-1, steps)
+	}
+	spread(g.fragmentLoads(w, f.warp, 0, baseNext), steps-1, steps)
+	for step, side := range sides {
 		// The last products are left bare, to cover the latency of what comes before them.
 		products := g.products(w, step)
 		covered := len(products) - len(products)/4

@@ -192,7 +192,7 @@ func (p *Plan) claimResources() (err error) {
 	}
 	p.launch = kernel.Launch{
 		Name: p.Name(), Grid: kernel.Linear(1), Block: kernel.Linear(p.blockWarps() * kernel.WarpSize),
-		SharedBytes: p.sharedBytes(), Registers: p.registers.count, BinaryVersion: p.arch(),
+		SharedBytes: p.sharedBytes(), Registers: p.registers.count, CodeBytes: p.codeBytes(), BinaryVersion: p.arch(),
 	}
 	if size := p.config.Cluster.size(); size > 1 {
 		p.launch.Grid, p.launch.Cluster = kernel.Linear(size), kernel.Linear(size)
@@ -212,6 +212,23 @@ func (p *Plan) blockWarps() int {
 		return 3 * groupWarps
 	}
 	return p.warps.volume()
+}
+
+// codeBytes is about the size of the compiled kernel, whose prologue and epilogue are unrolled.
+func (p *Plan) codeBytes() int {
+	const instrBytes, perSum, fixed, fixedHopper = 16, 3, 270, 500
+	instructions := fixed + p.warpTile.volume()/p.instruction.volume()*len(p.instruction.steps) + perSum*p.registers.sums
+	if p.family >= warpgroup {
+		instructions += fixedHopper
+	}
+	for i := 0; p.family != specialised && i < len(p.inputs); i++ {
+		o := &p.inputs[i]
+		instructions += o.perWarp * (setUpPerLoad + p.config.Stages*(1+integersPerLoad)*o.vector/o.access)
+	}
+	for i := 0; p.problem.Activation == GELU && i < len(geluSteps); i++ {
+		instructions += geluSteps[i].count * p.registers.sums * p.bandRows() / p.warpTile.M // one band's, which then loops
+	}
+	return instructions * instrBytes
 }
 
 func (p *Plan) stageBytes() int { return p.inputs[0].sharedBytes() + p.inputs[1].sharedBytes() }

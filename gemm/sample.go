@@ -13,12 +13,12 @@ import (
 // a few SMs, whose L2 and DRAM are cut down until they are as busy as the whole GPU's would be. The time is that of the
 // first and last waves, plus a steady wave for each between them.
 const (
-	leastSampleSMs = 4
-	mostSampleSMs  = 8
+	leastSampleSMs = 6
+	mostSampleSMs  = 12
 	sampleEffort   = 3e5 // that one run aims at
 	settling       = 3   // iterations beyond the stages, after which a main loop has found its pace
 	leastStretch   = 10  // iterations over which that pace is measured
-	residentBelow  = 0.2 // DRAM's traffic over the inputs of a wave, under which they count as being in L2
+	maxPieces      = 4   // of a job
 )
 
 // sampler keeps the first error of its runs.
@@ -31,11 +31,12 @@ type sampler struct {
 	err     error
 }
 
-// sample is jobs, wave after wave, and the share of the memory system that they get.
+// sample is jobs, wave after wave, and the memory system that they get.
 type sample struct {
-	jobs     [][]piece
-	resident []bool // for each job, whether its inputs are in L2
-	l2, dram float64
+	jobs         [][]piece
+	cold         [][2]float64 // for each job, the share of each input's lines that are not in L2
+	l2, dram     float64      // shares of the bandwidth
+	writeThrough bool         // stands for the write-backs of a full L2
 }
 
 func (s *sampler) cycles() float64 {
@@ -74,34 +75,46 @@ func (s *sampler) chooseSMs() (best int) {
 }
 
 // take samples some waves, each of which stands for that much real traffic. Half of a wave's sample is its first
-// jobs, and half its last.
-func (s *sampler) take(waves []int, real []traffic) sample {
-	var picked sample
+// jobs, and half its last. So few jobs cannot share lines as the real ones do. They are moved apart instead, and the
+// lines that others would have fetched for them are put in L2 beforehand.
+func (s *sampler) take(waves []int, real []traffic) (m sample) {
 	var ours, theirs traffic
 	t := &s.tiling
 	for i, wave := range waves {
 		jobs := min(t.slots, t.jobs()-wave*t.slots)
-		count, first := s.share(jobs, s.sms), len(picked.jobs)
-		resident := real[i].dram < residentBelow*real[i].touched
+		count := s.share(jobs, s.sms)
 		for n := range count {
+			job := wave*t.slots + n
 			if n >= roundUp(count/2, s.config.Cluster.size()) {
-				n += jobs - count
+				job += jobs - count
 			}
-			pieces := t.job(nil, wave*t.slots+n)
+			pieces := t.job(nil, job)
 			for p := range pieces {
-				pieces[p].shift = uint64(i) * maxStorage
+				pieces[p].shift = uint64(len(m.jobs)*maxPieces+p) * maxStorage
 			}
-			picked.jobs, picked.resident = append(picked.jobs, pieces), append(picked.resident, resident)
+			ours.count(s.Plan, pieces)
+			m.jobs, m.cold = append(m.jobs, pieces), append(m.cold, [2]float64{real[i].inputs[0].coldShare(n, count), real[i].inputs[1].coldShare(n, count)})
 		}
-		own := s.newReuse(resident).wave(count, func(pieces []piece, n int) []piece { return append(pieces, picked.jobs[first+n]...) })
-		ours.add(own, 1)
 		theirs.add(real[i], 1)
 	}
-	picked.l2 = ours.requested / theirs.requested
-	if picked.dram = picked.l2; ours.dram > 0 {
-		picked.dram = ours.dram / theirs.dram
+	m.l2 = max(ours.loaded()+ours.written, 1) / (theirs.loaded() + theirs.written)
+	m.dram, m.writeThrough = m.l2, theirs.evicted > theirs.missed()/4
+	if m.writeThrough {
+		m.dram *= (theirs.missed() + theirs.written) / (theirs.missed() + theirs.evicted)
+	} else if theirs.evicted > 0 {
+		m.dram *= theirs.missed() / (theirs.missed() + theirs.evicted)
 	}
-	return picked
+	return m
+}
+
+// coldShare deals the misses to as many of a wave's jobs as read panels that are new to L2.
+func (r *reads) coldShare(job, jobs int) float64 {
+	missed := r.missed / r.requested * float64(jobs)
+	takers := max(1, int(math.Ceil(missed)), int(math.Round(r.fresh/r.requested*float64(jobs))))
+	if (job+1)*takers/jobs == job*takers/jobs {
+		return 0
+	}
+	return missed / float64(takers)
 }
 
 // iterations is those of the longest job, and of all together.
@@ -188,10 +201,21 @@ func (s *sampler) start(m sample, iterations int, watch func(*gpu.Device) error)
 	command := s.product(at, work{len(m.jobs), s.sms * s.occupancy.BlocksPerSM, func(pieces []piece, i int) []piece {
 		return append(pieces, m.jobs[i]...)
 	}})
-	s.launchOn(s.part(m.l2, m.dram, total*s.stageBytes()+len(m.jobs)*s.partialBytes()), command, func(d *gpu.Device) error {
-		for i, pieces := range m.jobs {
-			for n := 0; m.resident[i] && n < len(pieces); n++ {
-				s.warm(d, pieces[n], iterations*depth, [2]uint64{at.A, at.B})
+	part := s.part(m.l2, m.dram, total*s.stageBytes()+len(m.jobs)*s.partialBytes())
+	part.L2.WriteThrough = part.L2.WriteThrough || m.writeThrough
+	s.launchOn(part, command, func(d *gpu.Device) error {
+		for input, matrix := range [2]uint64{at.A, at.B} {
+			owed := 0.5 // the cold lines that are due
+			for i, pieces := range m.jobs {
+				for n := range pieces {
+					s.eachLine(&pieces[n], input, matrix, iterations*depth, func(line kernel.Span) {
+						if owed += m.cold[i][input]; owed >= 1 {
+							owed--
+						} else {
+							d.WarmL2(line)
+						}
+					})
+				}
 			}
 		}
 		return watch(d)
@@ -215,14 +239,12 @@ func (s *sampler) launchOn(spec *gpu.Spec, command kernel.Command, watch func(*g
 	})
 }
 
-func (s *sampler) warm(d *gpu.Device, p piece, depth int, matrices [2]uint64) {
-	extent := p.extent(s.config.Tile)
-	for i := range s.inputs {
-		o := &s.inputs[i]
-		lines, bytes := o.place([2]int{extent.M, extent.N}[i], min(depth, extent.K))
-		for line := range lines {
-			d.WarmL2(kernel.Span{Address: p.inputStart(o, matrices[i]) + uint64(line*pitch(p.Shape, i, o.alongK)*o.element), Bytes: uint64(bytes)})
-		}
+// eachLine visits what a piece reads of an input, up to some depth.
+func (p *Plan) eachLine(piece *piece, input int, matrix uint64, depth int, visit func(kernel.Span)) {
+	o, extent := &p.inputs[input], piece.extent(p.config.Tile)
+	lines, bytes := o.place([2]int{extent.M, extent.N}[input], min(depth, extent.K))
+	for line := range lines {
+		visit(kernel.Span{Address: piece.inputStart(o, matrix) + uint64(line*pitch(piece.Shape, input, o.alongK)*o.element), Bytes: uint64(bytes)})
 	}
 }
 
@@ -293,7 +315,9 @@ func (s *sampler) reductionCycles() (cycles float64) {
 func (s *sampler) part(l2, dram float64, bytes int) *gpu.Spec {
 	const leastRate, mostRate = 0.125, 4096 // that a spec allows
 	whole, part := s.spec, *s.spec
-	part.SMs, part.GPCs = s.sms, 1
+	if part.SMs, part.GPCs = s.sms, 1; s.census.warm {
+		part.Launch.CodePrefetchBytes = 0
+	}
 	part.Launch.BlockIntervalCycles *= float64(s.allSMs()) / float64(whole.GPCs) / float64(s.sms)
 
 	// Channels come whole. A nearby clock makes up the difference, and keeps the share of time that rows take to open.
@@ -305,9 +329,11 @@ func (s *sampler) part(l2, dram float64, bytes int) *gpu.Spec {
 
 	perSlice := l2 * float64(whole.DRAM.Channels) / float64(part.DRAM.Channels)
 	part.L2.BytesPerCycle = min(max(leastRate, whole.L2.BytesPerCycle*perSlice), mostRate)
-	part.L2.FarBytesPerCycle = min(whole.L2.FarBytesPerCycle*max(rate, perSlice), mostRate)
-	const roomy = 4 // for copies in both halves, half-used lines and uneven sets
-	least := part.DRAM.Channels * part.L2.SlicesPerChannel * part.L2.Ways
-	part.L2.SizeKiB = min(max(roomy*bytes>>10, 4*least), max(whole.L2.SizeKiB, least))
+	part.L2.RequestCycles *= whole.L2.BytesPerCycle / part.L2.BytesPerCycle
+	if whole.L2.Split { // a miss is the one access that finds no copy in its own half, and a tile waits for its farthest line
+		part.L2.Split, part.DRAM.LatencyCycles = false, whole.DRAM.LatencyCycles+whole.L2.FarCycles
+	}
+	const roomy = 3 // for half-used lines and uneven sets
+	part.L2.SizeKiB = max(roomy*bytes>>10, part.DRAM.Channels*part.L2.SlicesPerChannel*part.L2.Ways)
 	return &part
 }

@@ -86,8 +86,9 @@ func rank(ctx context.Context, spec *gpu.Spec, problem Problem, configs []Config
 			continue
 		}
 		census := plan.takeCensus(options.Warm)
-		demands := plan.demands(&census)
-		entrants = append(entrants, entrant{Pruned{i, plan, spec.Microseconds(demands.bound())}, census})
+		loaded := plan.underLoad(&census)
+		demands := loaded.demands(&census)
+		entrants = append(entrants, entrant{Pruned{i, plan, loaded.spec.Microseconds(demands.bound())}, census})
 	}
 	slices.SortStableFunc(entrants, func(a, b entrant) int { return cmp.Compare(a.BoundUS, b.BoundUS) })
 

@@ -52,19 +52,21 @@ func (g *generator) runSpecialised(pieces []piece) {
 		g.streams[warp].stageBytes = barrierBytes // TMA and WGMMA name no shared addresses but their mbarriers'
 		g.once(warp, new(origin), form{label: "set-up", warp: min(warp, producer+1)}, g.setUpSpecialised)
 	}
-	stage, warps := 0, g.warps.volume()
+	stage, warps, stored := 0, g.warps.volume(), 0
 	for i := range pieces {
 		p, at := &pieces[i], g.originOf(&pieces[i])
 		g.hook("before", g.at.BeforeTile, p, g.config.Tile, producer, producer, 1)
 		g.produce(p, at, stage)
-		first, round := groupWarps, i
+		first, round := groupWarps, stored
 		if g.config.Schedule == PingPong {
-			first, round = groupWarps*(1+i%consumerGroups), i/consumerGroups
+			first, round = groupWarps*(1+stored%consumerGroups), stored/consumerGroups
 		}
 		for warp := first; warp < first+warps; warp++ {
 			g.consume(p, at, warp, first, stage, round)
 		}
-		stage += ceilDiv(p.depth, g.config.Tile.K)
+		if stage += ceilDiv(p.depth, g.config.Tile.K); p.role != helper {
+			stored++
+		}
 	}
 	// The block must not end while a peer's consumers can still signal it.
 	g.cycle(producer, new(origin), form{label: "tail"}, 0, stage, g.config.Stages, func(w *kernel.Builder, f form) {
@@ -105,12 +107,22 @@ func (g *generator) setUpSpecialised(w *kernel.Builder, f form) {
 	w.Op("USETMAXREG", none)
 }
 
+// fetchDescriptors stands for the wait of the first transfer, which reads its tensor map from the kernel's parameters.
+func fetchDescriptors(w *kernel.Builder, _ form) {
+	const parameters = firstAddress - 1<<21
+	w.Masked(1, func() { w.Strided("LDG.E.128", parameters, 0, firstScratch, globalPointer) })
+	w.Op("R2UR", kernel.UR0+4, firstScratch)
+}
+
 func nextTile(w *kernel.Builder, _ form) { emit(integers(w, nextTileIntegers)) }
 
 func (g *generator) produce(p *piece, at *origin, stage int) {
 	depth := g.config.Tile.K
 	f := form{label: "produce", rank: g.rank(), matrix: p.Shape, valid: p.extent(g.config.Tile)}
 	g.once(producer, nil, form{label: "next"}, nextTile)
+	if stage == 0 {
+		g.once(producer, nil, form{label: "descriptors"}, fetchDescriptors)
+	}
 	f.valid.K = depth
 	g.cycle(producer, at, f, 0, stage, p.depth/depth, g.fillWithTMA)
 	f.valid.K = p.depth % depth
@@ -148,7 +160,7 @@ func (g *generator) fillWithTMA(w *kernel.Builder, f form) {
 
 func within(n, most int) int { return max(0, min(n, most)) }
 
-// consume has a warp multiply and finish a piece, which is its group's round-th.
+// consume has a warp multiply and finish a piece. Its group has stored that many rounds of tiles before.
 func (g *generator) consume(p *piece, at *origin, warp, first, stage, round int) {
 	iterations, group := ceilDiv(p.depth, g.config.Tile.K), first/groupWarps-1
 	await := func(label string, kind, parity int) {
@@ -180,13 +192,14 @@ func (g *generator) consume(p *piece, at *origin, warp, first, stage, round int)
 			w.Op("BRA", none)
 		})
 	})
-	if g.problem.Residual && warp == first {
+	residual := g.problem.Residual && p.role != helper
+	if residual && warp == first {
 		g.once(warp, at, form{label: "residual", warp: first, matrix: p.Shape, valid: p.outputExtent(g.config.Tile)}, g.fetchResidual)
 	}
 	own.label = "drain"
 	g.cycle(warp, at, own, 0, stage+iterations, 1, func(w *kernel.Builder, f form) { g.release(w, f, 0) })
 	takingTurns("epilogue", epilogueTurn, func() {
-		if g.problem.Residual {
+		if residual {
 			await("await residual", residualLanded, round)
 		}
 		g.finish(p, at, warp, first)

@@ -29,6 +29,8 @@ func (o *Options) exact() bool { return o.Exact || o.Repeats.Runs() > 1 }
 type Timing struct {
 	TimeUS float64 `json:"time_us"`
 	TFLOPS float64 `json:"tflops"`
+	// ClockMHz is what the power limit leaves of the SMs' clock.
+	ClockMHz float64 `json:"clock_mhz"`
 	// Scaled says that the engine ran a few SMs, waves and iterations, which stand for the rest.
 	Scaled bool  `json:"scaled"`
 	Limit  Limit `json:"limit"`
@@ -42,7 +44,24 @@ func (p *Plan) Time(ctx context.Context, options Options) (Timing, error) {
 	return p.time(ctx, options, &c)
 }
 
+// UnderLoad is the GPU on which [Plan.Time] runs the kernel: the plan's, at the clock that the power limit allows.
+func (p *Plan) UnderLoad() *gpu.Spec {
+	c := p.takeCensus(false)
+	return p.underLoad(&c).spec
+}
+
+// underLoad is the plan on its GPU at the clock that the power limit allows. A kernel that waits for L2 or
+// shared memory spends on moving data what it saves in the multipliers, so only DRAM and the launch lighten the load.
+func (p *Plan) underLoad(c *census) *Plan {
+	d, loaded := p.demands(c), *p
+	cycles := d.launch + max(d.math, d.dram)
+	loaded.spec = p.spec.UnderLoad(d.math*d.balance*d.useful/cycles, cycles/p.spec.ClockMHz)
+	return &loaded
+}
+
 func (p *Plan) time(ctx context.Context, options Options, c *census) (t Timing, err error) {
+	p = p.underLoad(c)
+	t.ClockMHz = p.spec.ClockMHz
 	total := c.total()
 	if t.Scaled = !options.exact() && p.effort(total.jobs, total.iterations) > exactEffort; t.Scaled {
 		s := sampler{Plan: p, ctx: ctx, census: c, options: options.Device}
