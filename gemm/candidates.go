@@ -25,7 +25,7 @@ var (
 var (
 	ampereSIMTTiles = configs(`256x128x8/s4/w4x2 128x256x8/s4/w2x4 128x128x8/s4/w4x2`)
 	// Narrow ones are tried where the problem is as narrow, and also turned on their side.
-	narrowTiles       = configs(`16x64x128/s4/w1x4 16x128x64/s5/w1x4 32x64x128/s4/w1x4 32x128x64/s5/w1x4`)
+	narrowTiles       = configs(`16x64x64/s8/w1x4 16x128x64/s5/w1x4 32x64x64/s6/w1x4 32x128x64/s5/w1x4`)
 	narrowTuringTiles = configs(`32x64x64/s2/w1x2 32x128x64/s2/w1x4`)
 	// Hopper's get as many stages as fit, and each cluster.
 	hopperTiles = configs(`128x256x64/s2/cooperative 256x128x64/s2/cooperative 128x128x64/s2/cooperative

@@ -97,8 +97,9 @@ func (s *sampler) take(waves []int, real []traffic) (m sample) {
 		}
 		theirs.add(real[i], 1)
 	}
-	m.l2 = max(ours.loaded()+ours.written, 1) / (theirs.loaded() + theirs.written)
-	m.dram, m.writeThrough = m.l2, theirs.evicted > theirs.missed()/4
+	asked := max(ours.loaded()+ours.written, 1)
+	m.l2 = asked / (theirs.loaded() + theirs.written + theirs.crowded)
+	m.dram, m.writeThrough = asked/(theirs.loaded()+theirs.written), theirs.evicted > theirs.missed()/4
 	if m.writeThrough {
 		m.dram *= (theirs.missed() + theirs.written) / (theirs.missed() + theirs.evicted)
 	} else if theirs.evicted > 0 {
@@ -155,6 +156,9 @@ func (s *sampler) ends() float64 {
 	m := s.take([]int{0, c.waves - 1}[:min(2, c.waves)], []traffic{c.first, c.last})
 	most, total := m.iterations(depth)
 	short, long := s.lengths(len(m.jobs))
+	if s.tiling.streamJobs > 0 { // whose jobs have several pieces, each of which must settle
+		short, long = 2*short, 2*long
+	}
 	if most <= short+long {
 		return s.run(m)
 	}

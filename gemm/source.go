@@ -44,6 +44,9 @@ func (p *Plan) Source(withMain bool) (string, error) {
 	if problem.needsOwnEpilogue() && p.family != specialised && (problem.Input == F32 || len(problem.Groups) > 0) {
 		return "", errors.New("CUTLASS has no grouped or SIMT kernel of this kind that adds a residual after a bias or an activation")
 	}
+	if p.family < warpgroup && problem.Input != F32 && problem.Layout != NT && p.config.Tile.K*in > swizzleBytes {
+		return "", fmt.Errorf("CUTLASS's mma.sync kernels take at most %d bytes of K in a tile", swizzleBytes)
+	}
 	out := form{}
 	if p.reduces() {
 		out.role = slice

@@ -39,7 +39,7 @@ func TestSourceCompiles(t *testing.T) {
 		{"rtx2080ti", "128x128x8/s2/w4x2", problem{Shape: shape, Input: gemm.F32, Layout: gemm.NN, Residual: true}, "FFMA"},
 		{"a100", "128x256x32/s3/w2x4/streamk", problem{Shape: shape, Input: gemm.BF16, Layout: gemm.TT}, "HMMA.16816.F32.BF16"},
 		{"a100", "64x128x16/s6/w2x2", problem{Groups: groups, Input: gemm.TF32, Bias: true}, "HMMA.1688.F32.TF32"},
-		{"a100", "16x64x128/s4/w1x4", problem{Shape: shape, Bias: true, Activation: gemm.GELU, Residual: true}, "HMMA.16816.F32"},
+		{"a100", "16x64x64/s8/w1x4", problem{Shape: shape, Bias: true, Activation: gemm.GELU, Residual: true}, "HMMA.16816.F32"},
 		{"rtx4090", "128x128x64/s3/w2x2", problem{Shape: shape, Input: gemm.FP8, Output: gemm.BF16}, "QMMA.16832"},
 		{"h100", "128x256x64/s3/c2x1/cooperative/streamk", problem{Shape: shape, Bias: true, Activation: gemm.GELU, Residual: true}, "HGMMA.64x256x16.F32"},
 		{"h100", "64x128x128/s8/c1x2/pingpong", problem{Groups: groups, Input: gemm.FP8, Output: gemm.BF16, Bias: true}, "QGMMA.64x128x32.F32"},
@@ -70,7 +70,8 @@ func TestSourceCompiles(t *testing.T) {
 				most = max(most, must(strconv.Atoi(match[1]))(t))
 			}
 			t.Logf("%d registers, predicted %d", most, plan.Launch().Registers)
-			if math.Abs(float64(plan.Launch().Registers-most)) > 0.25*float64(most) {
+			sameKernel := c.gpu != "h100" || plan.Config().Schedule != "" // for the others CUTLASS has only a near one
+			if sameKernel && math.Abs(float64(plan.Launch().Registers-most)) > 0.25*float64(most) {
 				t.Errorf("the compiler used %d registers, but the plan has %d", most, plan.Launch().Registers)
 			}
 		})

@@ -1,10 +1,13 @@
 package gemm
 
+import "math"
+
 // traffic is what some jobs ask of the memory system, in bytes.
 type traffic struct {
 	jobs, iterations float64
 	inputs           [2]reads
 	residual         float64 // read from DRAM
+	crowded          float64 // L2's time, as bytes, that other slices lose while the busiest works
 	written, evicted float64 // to L2, and from there to DRAM
 }
 
@@ -21,7 +24,7 @@ func (t *traffic) add(o traffic, times float64) {
 		*in = reads{in.requested + r.requested*times, in.fresh + r.fresh*times, in.missed + r.missed*times}
 	}
 	t.jobs, t.iterations, t.residual = t.jobs+o.jobs*times, t.iterations+o.iterations*times, t.residual+o.residual*times
-	t.written, t.evicted = t.written+o.written*times, t.evicted+o.evicted*times
+	t.written, t.evicted, t.crowded = t.written+o.written*times, t.evicted+o.evicted*times, t.crowded+o.crowded*times
 }
 
 func (t *traffic) loaded() float64 { return t.inputs[0].requested + t.inputs[1].requested + t.residual }
@@ -83,7 +86,7 @@ func (p *Plan) newReuse(warm bool) *reuse {
 
 // wave accounts for the jobs that run at the same time, and so share what they read.
 func (r *reuse) wave(number int) (t traffic) {
-	type use struct{ bytes, requested float64 }
+	type use struct{ bytes, requested, lines float64 }
 	c, used := &r.config, map[panel]use{}
 	var pieces []piece
 	for job := number * r.tiling.slots; job < min((number+1)*r.tiling.slots, r.tiling.jobs()); job++ {
@@ -94,13 +97,16 @@ func (r *reuse) wave(number int) (t traffic) {
 			extent, depth := p.extent(c.Tile), sliceDepth(p.K, c)
 			for input, lines := range [2]int{extent.M, extent.N} {
 				key := panel{p.index, p.batch, input, [2]int{p.row, p.column}[input], p.from / depth}
-				used[key] = use{float64(lines * min(depth, p.K-key.slice*depth) * r.problem.Input.bytes()), used[key].requested + r.requested(p, input)}
+				used[key] = use{float64(lines * min(depth, p.K-key.slice*depth) * r.problem.Input.bytes()), used[key].requested + r.requested(p, input), float64(lines)}
 			}
 		}
 	}
-	var touched float64
+	var touched, squares float64
 	for _, u := range used {
-		touched += u.bytes
+		touched, squares = touched+u.bytes, squares+math.Floor(u.requested*u.requested/max(1, u.lines))
+	}
+	if number == 0 && r.tiling.streamJobs == 0 {
+		t.crowded = r.crowding(squares)
 	}
 	for key, u := range used {
 		if at, seen := r.lastUse[key]; !r.warm && (!seen || r.entered-at+touched+t.written > r.capacity) {
@@ -124,6 +130,20 @@ func (r *reuse) wave(number int) (t traffic) {
 		t.evicted = t.written * min(max(0, over/(t.missed()*size/r.capacity+t.written)), 1)
 	}
 	return t
+}
+
+// crowding is how unevenly the first wave loads L2's slices, while its blocks still ask for the same lines at the same
+// time. Each row of a panel falls on a random slice, and stays there for a stretch of K. Given the sum of the squares
+// of the rows' loads, the spread of a slice's load follows, and the deeper the pipeline the more stretches even it out.
+func (p *Plan) crowding(squares float64) float64 {
+	const deviations = 1.3 // by which the slices that hold a wave up are above the mean
+	spec := p.spec
+	slices := float64(spec.DRAM.Channels * spec.L2.SlicesPerChannel)
+	if spec.L2.Split {
+		slices /= 2
+	}
+	stretches := 1 + float64(p.config.Stages*p.config.Tile.K*p.problem.Input.bytes())/float64(spec.Map.InterleaveBytes)
+	return deviations * math.Sqrt(squares*slices/stretches)
 }
 
 // spread is the share of K over which a wave's blocks lie at any moment.
