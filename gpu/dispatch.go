@@ -59,6 +59,9 @@ func (d *Device) deal(g *grid, sms []*sm, headStart Cycle) {
 }
 
 func (d *Device) send(g *grid, source *kernel.Block, to roomySM, headStart Cycle) *block {
+	if g.result.Blocks == 0 {
+		d.firstBlockSent(g)
+	}
 	s, gpcFree := d.sms[to.ID], &d.dispatcher.gpcFree[to.GPC]
 	sent := max(d.now.ticks(), *gpcFree)
 	*gpcFree = sent + ticksOf(d.spec.Launch.BlockIntervalCycles)

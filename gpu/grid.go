@@ -32,6 +32,7 @@ type grid struct {
 	resident int
 	steps    int64 // in the blocks placed so far
 	result   KernelResult
+	arrival
 }
 
 func newGrid(spec *Spec, source kernel.Kernel, workers int) (*grid, error) {

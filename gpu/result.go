@@ -28,6 +28,7 @@ type KernelResult struct {
 	L1         L1Counters     `json:"l1"`
 	L2         L2Counters     `json:"l2"`
 	DRAM       DRAMCounters   `json:"dram"`
+	Neighbours Neighbours     `json:"neighbours"`
 	Warnings   Warnings       `json:"warnings"`
 	// PCs has every instruction that ran, in order of address.
 	PCs []PCResult `json:"pcs"`

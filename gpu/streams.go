@@ -47,7 +47,8 @@ type streams struct {
 	grids    []*grid // the active kernels, oldest first
 	events   []*Event
 	nextID   WorkID
-	accounts int // that every channel has room for
+	accounts int     // that every channel has room for
+	cleared  Traffic // from accounts
 }
 
 // Launch queues a kernel on the stream that its launch names. The device closes the kernel, even if this fails.
@@ -117,6 +118,7 @@ func (d *Device) openAccount(g *grid) {
 }
 
 func (d *Device) clearAccount(account uint8) {
+	d.cleared = d.cleared.plus(trafficOf(d.account(account)), 1)
 	for _, ch := range d.channels {
 		ch.accounts[account] = memoryCounters{}
 	}
@@ -158,7 +160,7 @@ func (d *Device) fire(w *work) {
 	w.timer = Never
 	switch {
 	case w.grid != nil:
-		w.grid.dealing = true
+		w.grid.dealing, w.grid.readyAt = true, d.now
 		d.deal(w.grid, d.sms, 0)
 	case w.transfer != nil:
 		d.port.add(w, d.now)
@@ -222,6 +224,7 @@ func (d *Device) resultOf(g *grid) *KernelResult {
 		r.Occupancy.Achieved = float64(r.WarpCycles) / float64(r.SMCycles) / float64(d.spec.SM.MaxWarps)
 	}
 	r.L2, r.DRAM = d.account(g.account)
+	d.addNeighbours(g, &r)
 	r.Rates.finish(d.spec, &r)
 	return &r
 }

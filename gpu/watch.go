@@ -24,14 +24,13 @@ type Totals struct {
 	Now              Cycle
 	ResidentWarps    int // at that moment
 	WarpInstructions int64
-	L2Sectors        int64
-	DRAM             DRAMCounters
+	Traffic
 }
 
 type watch struct {
-	watcher    Watcher
-	nextSample Cycle
-	ended      Totals // of the kernels that are gone
+	watcher           Watcher
+	nextSample        Cycle
+	endedInstructions int64 // of the kernels that are gone
 }
 
 // Watch has a watcher told of all that happens from now on, or none if it is nil.
@@ -44,38 +43,20 @@ func (d *Device) watchBlock(s *sm) {
 
 func (d *Device) watchWork(w *work, event *Event) {
 	if k := event.Kernel; k != nil {
-		d.ended.WarpInstructions += k.WarpInstructions
-		d.ended.addTraffic(k.L2, k.DRAM)
+		d.endedInstructions += k.WarpInstructions
 		d.sample()
 	}
 	d.watcher.WorkEnded(w.stream, event)
 }
 
 func (d *Device) sample() {
-	t := d.ended
-	t.Now = d.now
+	t := Totals{Now: d.now, WarpInstructions: d.endedInstructions, Traffic: d.traffic()}
 	for _, s := range d.sms {
 		t.ResidentWarps += s.used.warps
-	}
-	addAccount := func(account uint8) {
-		for _, ch := range d.channels {
-			t.addTraffic(ch.accounts[account].l2, ch.accounts[account].dram)
-		}
-	}
-	if d.accounts > 0 {
-		addAccount(0) // the port's
 	}
 	for _, g := range d.grids {
 		warps, _ := g.issued()
 		t.WarpInstructions += warps
-		addAccount(g.account)
 	}
 	d.nextSample = d.watcher.Sample(t)
-}
-
-func (t *Totals) addTraffic(l2 L2Counters, dram DRAMCounters) {
-	t.L2Sectors += l2.ReadSectors + l2.WriteSectors
-	t.DRAM.ReadSectors += dram.ReadSectors
-	t.DRAM.WriteSectors += dram.WriteSectors
-	t.DRAM.ReadRowHits += dram.ReadRowHits
 }

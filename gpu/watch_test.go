@@ -47,7 +47,7 @@ func TestWatchingChangesNothingAndMissesNothing(t *testing.T) {
 		t.Errorf("saw %d blocks, %d ends and %d samples", len(one.blocks), one.ended, len(one.samples))
 	}
 	want := gpu.Totals{Now: unwatched.Start + unwatched.Cycles, WarpInstructions: unwatched.WarpInstructions,
-		L2Sectors: unwatched.L2.ReadSectors, DRAM: unwatched.DRAM}
+		Traffic: gpu.Traffic{L2Sectors: unwatched.L2.ReadSectors, DRAMReadSectors: unwatched.DRAM.ReadSectors}}
 	if last := one.samples[len(one.samples)-1]; last != want {
 		t.Errorf("the last sample is %+v, want %+v", last, want)
 	}
