@@ -164,7 +164,7 @@ func (r *jobResult) kernelSections() []page.Section {
 		for _, k := range s.Kernels {
 			launch := report.NewKernel(r.GPU, replay.Kernel{Number: len(run.Kernels) + 1, KernelResult: k.KernelResult}, names, defaultPCs)
 			if launch.Name = s.Name + ": " + launch.Name; s.Kind == job.KindGEMM {
-				launch.MangledName = s.Name // which says more than the end of CUTLASS's name
+				launch.MangledName, launch.Short = s.Name, clipped(s.Name) // which says more than the end of CUTLASS's name
 			}
 			run.Kernels = append(run.Kernels, launch)
 		}

@@ -87,7 +87,7 @@ func (p Place) String() string {
 
 // Diagnosis is all that was found in one launch.
 type Diagnosis struct {
-	// Limit is a resource, "launch" or "latency".
+	// Limit is a resource, "launch", "other kernels" or "latency".
 	Limit    string    `json:"limit"`
 	Findings []Finding `json:"findings"` // the limit, and then the faults from the costliest
 	Usage    []Use     `json:"usage"`    // from the busiest
@@ -102,7 +102,7 @@ func Diagnose(spec *gpu.Spec, result *gpu.KernelResult) Diagnosis {
 	d.Findings = []Finding{limit}
 	for _, find := range [...]func() *Finding{k.uncoalesced, k.bankConflicts, k.divergence, k.atomics, k.longStalls, k.lowOccupancy, k.lastWave, k.smallGrid} {
 		if f := find(); f != nil {
-			f.AtStake = rounded(min(1, f.AtStake) * (1 - k.launchShare))
+			f.AtStake = rounded(min(1, f.AtStake) * k.workShare)
 			d.Findings = append(d.Findings, *f)
 		}
 	}

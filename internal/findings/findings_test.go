@@ -1,6 +1,7 @@
 package findings_test
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -242,6 +243,37 @@ func TestTheLimitIsWhatGainsMostWhenLifted(t *testing.T) {
 		if d.Limit != limit || d.Findings[0].Lift != best.Lift {
 			t.Errorf("want %s: got %+v, and the best lift is %+v", limit, d.Findings[0], best)
 		}
+	}
+}
+
+func TestAKernelIsNotBlamedForItsNeighbours(t *testing.T) {
+	second := func(blocks, firstLoads int) findings.Diagnosis {
+		stream := func(id uint64, loads int) kernel.Command {
+			l := grid(blocks, 256)
+			l.Stream = id
+			return l.Command(func(w *kernel.Builder) {
+				w.Loop(loads, func(i int) {
+					w.Strided("LDG.E.128", in+id<<30+uint64(i*blocks*256+w.Thread)*16, 16, 8+4*kernel.Reg(i%4), 4)
+				})
+			})
+		}
+		spec := smallGPU(t)
+		d, err := gpu.New(spec, gpu.Options{})
+		check(t, err)
+		var diagnosis findings.Diagnosis
+		_, err = replay.Run(t.Context(), d, []kernel.Command{stream(1, firstLoads), stream(2, 8)}, replay.Options{OnKernel: func(k replay.Kernel) {
+			if k.Number == 2 {
+				diagnosis = findings.Diagnose(spec, k.KernelResult)
+			}
+		}})
+		check(t, errors.Join(err, d.Close()))
+		return diagnosis
+	}
+	if d := second(16, 8); d.Limit != "DRAM bandwidth" || !strings.Contains(d.Findings[0].Evidence, "together with other kernels") || len(d.Findings) > 1 {
+		t.Errorf("side by side: %+v", d)
+	}
+	if d := second(128, 24); d.Limit != "other kernels" || len(d.Findings) > 1 {
+		t.Errorf("behind a long kernel: %+v", d)
 	}
 }
 

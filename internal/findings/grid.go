@@ -71,7 +71,7 @@ func (k *subject) lastWave() *Finding {
 	if k.Blocks <= int64(k.Occupancy.BlocksPerSM*k.spec.SMs) {
 		empty = 1 - float64(k.SMCycles)/float64(k.spec.SMs)/k.span
 	}
-	loss := min(empty, float64(wave-last)/float64(wave*(full+1)), 1-max(k.Rates.DRAM.Achieved/k.Rates.DRAM.Peak, k.Rates.L2.Achieved/k.Rates.L2.Peak)/(1-k.launchShare))
+	loss := min(empty, float64(wave-last)/float64(wave*(full+1)), 1-k.sharedBusy)
 	if loss < leastLoss {
 		return nil
 	}

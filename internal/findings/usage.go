@@ -24,12 +24,14 @@ type Use struct {
 // subject is a launch under examination.
 type subject struct {
 	*gpu.KernelResult
-	spec        *gpu.Spec
-	span        float64 // the cycles after the launch's latency
-	launchShare float64
+	spec *gpu.Spec
+	span float64 // the cycles from its first instruction
+	// The shares of its time before that, and after.
+	launchShare, waitShare, workShare float64
 
 	usage                                     []Use
 	busiest, memoryBusy, lsuBusy, computeBusy float64
+	sharedBusy                                float64 // of what all SMs share
 }
 
 // LaunchCycles is the time from a launch to its first instruction, on an idle GPU.
@@ -41,8 +43,9 @@ func LaunchCycles(spec *gpu.Spec, blocks int) float64 {
 func newSubject(spec *gpu.Spec, result *gpu.KernelResult) *subject {
 	k := &subject{KernelResult: result, spec: spec}
 	cycles := float64(max(1, k.Cycles))
-	k.span = max(1, cycles-LaunchCycles(spec, k.Launch.Grid.Size()))
-	k.launchShare = 1 - k.span/cycles
+	k.span = max(1, cycles-LaunchCycles(spec, k.Launch.Grid.Size())-float64(k.Neighbours.WaitCycles))
+	k.waitShare, k.workShare = float64(k.Neighbours.WaitCycles)/cycles, k.span/cycles
+	k.launchShare = 1 - k.waitShare - k.workShare
 
 	use := func(resource string, busy float64, lift Lift, advice string) float64 {
 		if busy = rounded(min(1, busy)); busy > 0 {
@@ -50,15 +53,20 @@ func newSubject(spec *gpu.Spec, result *gpu.KernelResult) *subject {
 		}
 		return busy
 	}
-	ofPeak := func(r gpu.Rate) float64 { return r.Achieved / r.Peak * cycles / k.span }
+	// Memory is as busy for this kernel as all who use it make it.
+	ofPeak := func(r gpu.Rate, othersSectors int64) float64 {
+		return float64(r.Count+othersSectors*gpu.SectorBytes) / k.span * spec.ClockMHz / 1000 / r.Peak
+	}
+	dram, l2 := ofPeak(k.Rates.DRAM, k.Neighbours.DRAMReadSectors+k.Neighbours.DRAMWriteSectors), ofPeak(k.Rates.L2, k.Neighbours.L2Sectors)
+	k.sharedBusy = max(dram, l2)
 	smCycles := float64(max(1, k.SMCycles))
 	port := float64(max(k.L2.ReadSectors-k.L2.FarSectors, k.L2.WriteSectors)*gpu.SectorBytes) / spec.Crossbar.BytesPerCycle / smCycles
 	k.lsuBusy = use("L1 and shared memory", float64(k.UnitCycles.LSU)/smCycles, "",
 		"Keep reused values in registers, and move 16 bytes a lane with vector loads and stores.")
 	k.memoryBusy = max(k.lsuBusy,
-		use("DRAM bandwidth", ofPeak(k.Rates.DRAM), LiftDRAM,
+		use("DRAM bandwidth", dram, LiftDRAM,
 			"Move fewer bytes: fuse this kernel with its neighbours, use narrower types, or tile it so that data is reused while it is in L2."),
-		use("L2 bandwidth", max(ofPeak(k.Rates.L2), port), LiftL2,
+		use("L2 bandwidth", max(l2, port), LiftL2,
 			"Ask L2 for less: give each block a larger tile, and reuse it from shared memory or registers."))
 
 	slots := smCycles * float64(spec.SM.SubCores)
@@ -104,9 +112,18 @@ func (k *subject) limit() (string, Finding) {
 			Evidence:   fmt.Sprintf("%s of its %.2f µs pass before the first instruction.", percent(k.launchShare), k.TimeUS),
 			Suggestion: "Fuse it with its neighbours, or give each launch more work.",
 		}
+	case k.waitShare >= 0.5:
+		return "other kernels", Finding{
+			Kind: Limit, Title: "Limited by other kernels",
+			Evidence:   fmt.Sprintf("%s of its %.2f µs pass before any SM has room for its first block.", percent(k.waitShare), k.TimeUS),
+			Suggestion: "Streams overlap only where room is left: launch it first, or give the kernels before it fewer blocks.",
+		}
 	case k.busiest >= boundShare:
 		top := k.usage[0]
 		evidence := fmt.Sprintf("It reaches %s of the peak of %s once it has started", percent(top.Busy), top.Resource)
+		if others := k.Neighbours.L2Sectors; (top.lift == LiftDRAM || top.lift == LiftL2) && others > (k.L2.ReadSectors+k.L2.WriteSectors)/10 {
+			evidence += ", together with other kernels and transfers"
+		}
 		if len(k.usage) > 1 {
 			evidence += fmt.Sprintf("; the next busiest is %s, at %s", k.usage[1].Resource, percent(k.usage[1].Busy))
 		}

@@ -35,10 +35,10 @@ function sortBy(heading) {
 function select(row) {
   const holder = /** @type {Element} */ (row.closest(".table"));
   const details = /** @type {Element} */ (holder.querySelector(":scope > .details"));
-  const template = /** @type {HTMLTemplateElement} */ (document.getElementById(row.dataset.opens ?? ""));
+  const template = /** @type {HTMLScriptElement} */ (document.getElementById(row.dataset.opens ?? ""));
   holder.querySelector("tr.selected")?.classList.remove("selected");
   row.classList.add("selected");
-  details.replaceChildren(template.content.cloneNode(true));
+  details.innerHTML = template.text;
   const scroller = /** @type {Element} */ (row.closest(".scroll"));
   const top = row.offsetTop - scroller.scrollTop;
   if (top < row.offsetHeight || top + row.offsetHeight > scroller.clientHeight) {

@@ -147,10 +147,11 @@ func (r Row) node() g.Node {
 	return h.Tr(g.If(r.ID != "", g.Group{h.Data("opens", r.ID), h.TabIndex("0")}), g.If(r.Selected, h.Class("selected")), g.Map(r.Cells, Cell.node))
 }
 
-// template holds the details where a browser lays out nothing until they are asked for.
+// template holds the details where a browser does not even parse them until they are asked for. Since all text is
+// escaped, nothing in them can end the element.
 func (r Row) template() g.Node {
 	if r.ID == "" {
 		return nil
 	}
-	return h.Template(h.ID(r.ID), h.H2(h.Title(cut(r.Title)), g.Text(cut(r.Title))), sections(r.Details, h.H3))
+	return h.Script(h.Type("text/html"), h.ID(r.ID), h.H2(h.Title(cut(r.Title)), g.Text(cut(r.Title))), sections(r.Details, h.H3))
 }

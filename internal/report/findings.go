@@ -61,7 +61,7 @@ func (r *Run) kernelUS() (total float64) {
 // finding has a title that says where it is.
 func (l *lead) finding() findings.Finding {
 	f := l.Finding
-	if f.Title += fmt.Sprintf(": #%d %s", l.kernel.Number, l.kernel.shortName()); l.launches > 1 {
+	if f.Title += fmt.Sprintf(": #%d %s", l.kernel.Number, l.kernel.Short); l.launches > 1 {
 		f.Title += fmt.Sprintf(" and %s more", grouped(l.launches-1))
 	}
 	return f
@@ -122,7 +122,7 @@ func (k *Kernel) gains() string {
 // gainsMost names the launch that a lift does most for.
 func (r *Run) gainsMost(byLaunch map[int]float64) string {
 	best := slices.MaxFunc(r.Kernels, func(a, b Kernel) int { return cmp.Compare(byLaunch[a.Number], byLaunch[b.Number]) })
-	return fmt.Sprintf("%s for #%d %s", Times(byLaunch[best.Number]), best.Number, best.shortName())
+	return fmt.Sprintf("%s for #%d %s", Times(byLaunch[best.Number]), best.Number, best.Short)
 }
 
 func (r *Run) writeWhatIf(w io.Writer) {

@@ -37,7 +37,7 @@ func (r *Inspection) WriteText(out io.Writer) error {
 		table[0] = append(table[0], "instructions", "lanes", "footprint", "<mix")
 	}
 	for _, k := range r.Kernels {
-		row := []string{fmt.Sprint(k.Number), k.shortName(), fmt.Sprint(k.BinaryVersion), fmt.Sprint(k.Stream), dimText(k.Grid), dimText(k.Block),
+		row := []string{fmt.Sprint(k.Number), k.Short, fmt.Sprint(k.BinaryVersion), fmt.Sprint(k.Stream), dimText(k.Grid), dimText(k.Block),
 			fmt.Sprint(k.Registers), bytesText(int64(k.SharedBytes))}
 		if s := k.Summary; s != nil {
 			row = append(row, grouped(s.WarpInstructions), activeLanes(s), bytesText(s.Footprint.Bytes), mix(s.Classes, 3))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/internal/findings"
@@ -51,12 +52,12 @@ func noteOf(f findings.Finding, worth string) page.Note {
 
 func bytesCell(n int64) page.Cell { return page.Number(float64(n), bytesText(n)) }
 
-func stallLegend() (legend page.Legend) {
+var stallLegend = sync.OnceValue(func() (legend page.Legend) {
 	for name := range (gpu.Stalls{}).All() {
 		legend = append(legend, strings.ReplaceAll(name, "_", " "))
 	}
 	return legend
-}
+})
 
 func stallCell(stalls gpu.Stalls) page.Cell {
 	var parts []float64

@@ -54,6 +54,8 @@ type Launch struct {
 	Block       kernel.Dim `json:"block"`
 	Registers   int        `json:"registers"`
 	SharedBytes int        `json:"shared_bytes"`
+	// Short is the name for a table.
+	Short string `json:"-"`
 }
 
 // Kernel is one launch and its result.
@@ -88,7 +90,7 @@ func (r *Run) AddWhatIf(outcomes []whatif.Outcome) {
 }
 
 // Names demangles each name once: a program launches the same few kernels again and again.
-type Names map[string]string
+type Names map[string]struct{ full, short string }
 
 // maxNameBits caps a demangled name at 64 KiB, since substitutions can make it grow exponentially.
 const maxNameBits = 16
@@ -97,10 +99,10 @@ const maxNameBits = 16
 func (n Names) Describe(number int, l kernel.Launch) Launch {
 	name, known := n[l.Name]
 	if !known {
-		name = demangle.Filter(l.Name, demangle.MaxLength(maxNameBits))
+		name.full, name.short = demangle.Filter(l.Name, demangle.MaxLength(maxNameBits)), ShortName(l.Name)
 		n[l.Name] = name
 	}
-	return Launch{number, name, l.Name, l.Stream, l.Grid, l.Block, l.Registers, l.SharedBytes}
+	return Launch{number, name.full, l.Name, l.Stream, l.Grid, l.Block, l.Registers, l.SharedBytes, name.short}
 }
 
 // NewKernel diagnoses a result. It keeps the given number of instructions, those that stalled longest, or all if that
@@ -121,8 +123,6 @@ func NewKernel(spec *gpu.Spec, k replay.Kernel, names Names, pcs int) Kernel {
 	return Kernel{Launch: names.Describe(k.Number, k.Launch), Cut: k.Cut, Timing: k.Timing, KernelResult: &result,
 		Diagnosis: findings.Diagnose(spec, k.KernelResult)}
 }
-
-func (l Launch) shortName() string { return ShortName(l.MangledName) }
 
 // ShortName drops a function's parameters and template arguments, which can run to thousands of characters.
 func ShortName(mangled string) string {

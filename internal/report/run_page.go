@@ -85,9 +85,9 @@ func shareOf(part, whole int64) float64 {
 
 func (k *Kernel) rowID() string { return fmt.Sprint("launch-", k.Number) }
 
-func (k *Kernel) label() string { return fmt.Sprintf("#%d %s", k.Number, k.shortName()) }
+func (k *Kernel) label() string { return fmt.Sprintf("#%d %s", k.Number, k.Short) }
 
-func (k *Kernel) nameCell() page.Cell { return page.Name(k.shortName(), k.Name) }
+func (k *Kernel) nameCell() page.Cell { return page.Name(k.Short, k.Name) }
 
 func (r *Run) launchTable(shown []*Kernel) page.Table {
 	table := page.Table{Legend: stallLegend(),
@@ -175,7 +175,7 @@ func (r *Run) streamLanes(shown []*Kernel) chart.Lanes {
 		}
 		start := r.Spec.Microseconds(k.Start - first)
 		lanes.Lanes[lane].Bars = append(lanes.Lanes[lane].Bars, chart.Bar{Start: start, End: start + k.TimeUS, Colour: lanes.Legend.Index(k.Limit),
-			Label: k.shortName(), Hint: k.label() + ", " + TimeText(k.TimeUS), RowID: k.rowID()})
+			Label: k.Short, Hint: k.label() + ", " + TimeText(k.TimeUS), RowID: k.rowID()})
 	}
 	return lanes
 }

@@ -21,7 +21,7 @@ func (r *Run) WriteText(out io.Writer, details bool) error {
 	var instructions int64
 	for _, k := range r.Kernels {
 		cycles, instructions = cycles+k.Cycles, instructions+k.WarpInstructions
-		name := k.shortName()
+		name := k.Short
 		if k.Cut {
 			name += " (cut)"
 		}
@@ -62,7 +62,7 @@ func (r *Run) writeTiming(w io.Writer) {
 		table.Add(number, name, fmt.Sprintf("%.2f", s.MeanUS), fmt.Sprintf("%.2f", s.MinUS), fmt.Sprintf("%.2f", s.MaxUS))
 	}
 	for _, k := range r.Kernels {
-		add(fmt.Sprint(k.Number), k.shortName(), k.Timing)
+		add(fmt.Sprint(k.Number), k.Short, k.Timing)
 	}
 	add("", "device time", t.Device)
 	add("", "host time, with launch gaps and copies", t.Host)

@@ -3,6 +3,7 @@ package timeline
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/warpline/warpline/clock"
 	"github.com/warpline/warpline/gpu"
@@ -33,7 +34,7 @@ func (d *device) time(c gpu.Cycle) clock.Time {
 }
 
 func (d *device) BlockEnded(b gpu.BlockStay) {
-	d.blocks.add(track{group{d.rank, b.SM}, "blocks"}, Span{b.Kernel, d.time(b.Start), d.time(b.End), "block " + b.At.String()}, maxBlocks/d.among)
+	d.blocks.add(track{group{d.rank, blocksPart}, "SM " + strconv.Itoa(b.SM)}, Span{b.Kernel, d.time(b.Start), d.time(b.End), "block " + b.At.String()}, maxBlocks/d.among)
 }
 
 func (d *device) WorkEnded(stream uint64, e *gpu.Event) {
@@ -42,9 +43,9 @@ func (d *device) WorkEnded(stream uint64, e *gpu.Event) {
 		s.Name, s.Detail = k.Launch.Name, fmt.Sprintf("grid %v, block %v, %d cycles", k.Launch.Grid, k.Launch.Block, k.Cycles)
 	}
 	if d.rank == OnlyGPU {
-		d.work.add(track{group{d.rank, noSM}, fmt.Sprint("stream ", stream)}, s, maxSpans)
+		d.work.add(track{group{d.rank, workPart}, fmt.Sprint("stream ", stream)}, s, maxSpans)
 	} else if e.Kernel != nil { // a job names its own streams, and its other work
-		d.work.add(track{group{d.rank, noSM}, "kernels on the GPU"}, s, maxSpans/d.among)
+		d.work.add(track{group{d.rank, workPart}, "kernels on the GPU"}, s, maxSpans/d.among)
 	}
 }
 
@@ -84,7 +85,7 @@ func (d *device) readings(i int) [5]reading {
 		{"issue", "instructions an SM a cycle", float64(to.WarpInstructions-from.WarpInstructions) / float64(cycles) / float64(d.spec.SMs)},
 		{"occupancy", "%", 100 * float64(from.ResidentWarps) / float64(d.spec.SMs*d.spec.SM.MaxWarps)},
 		{"L2", "GB/s", rate(to.L2Sectors - from.L2Sectors)},
-		{"DRAM read", "GB/s", rate(to.DRAM.ReadSectors - from.DRAM.ReadSectors)},
-		{"DRAM write", "GB/s", rate(to.DRAM.WriteSectors - from.DRAM.WriteSectors)},
+		{"DRAM read", "GB/s", rate(to.DRAMReadSectors - from.DRAMReadSectors)},
+		{"DRAM write", "GB/s", rate(to.DRAMWriteSectors - from.DRAMWriteSectors)},
 	}
 }

@@ -63,22 +63,26 @@ func (t *Timeline) slices(name func(string) string) map[track][]slice {
 	for _, d := range t.devices {
 		held = append(held, &d.work, &d.blocks)
 	}
+	names := map[string]string{}
 	for _, s := range held {
 		s.settle()
 		for key, all := range s.tracks {
 			for _, span := range all {
+				if names[span.Name] == "" {
+					names[span.Name] = name(span.Name)
+				}
 				args := arguments{Detail: span.Detail}
 				if span.count > 1 {
 					args.Joined = span.count
 				}
-				tracks[key] = append(tracks[key], newSlice(name(span.Name), span.Start, span.End, args))
+				tracks[key] = append(tracks[key], newSlice(names[span.Name], span.Start, span.End, args))
 			}
 		}
 	}
 	for i, m := range t.transfers {
 		sent, received := transferSlices(m)
 		sent.Flow, sent.FlowOut, received.Flow, received.FlowIn = i+1, true, i+1, true
-		from, to := track{group{m.From, noSM}, "transfers sent"}, track{group{m.To, noSM}, "transfers received"}
+		from, to := track{group{m.From, workPart}, "transfers sent"}, track{group{m.To, workPart}, "transfers received"}
 		tracks[from], tracks[to] = append(tracks[from], sent), append(tracks[to], received)
 	}
 	return tracks
@@ -135,9 +139,8 @@ func (w *writer) process(g group) int {
 		case AllRanks:
 			name = "all ranks"
 		}
-		if g.sm != noSM {
-			name += fmt.Sprint(" SM ", g.sm)
-		}
+		// Perfetto writes a number after each name, so none ends in one.
+		name += [...]string{workPart: " (work)", blocksPart: " (blocks by SM)"}[g.part]
 		w.last++
 		w.processes[g] = w.last
 		w.declare("process", name, w.last, 0)
@@ -154,7 +157,7 @@ func (w *writer) track(key track, all []slice) {
 		s.Process, s.Thread = process, first+rows.place(s.start, s.end)
 		if s.Thread > w.last {
 			w.last = s.Thread
-			w.declare("thread", key.name, process, s.Thread)
+			w.declare("thread", fmt.Sprintf("%s (lane %d)", key.name, s.Thread-first), process, s.Thread)
 		}
 		w.emit(s.event)
 	}
@@ -166,7 +169,7 @@ func (w *writer) counters(d *device) {
 		at := d.time(sample.Now)
 		for n, r := range d.readings(i) {
 			if r.value = math.Round(r.value*1000) / 1000; r != before[n] {
-				w.emit(event{Phase: "C", Name: r.name, Process: w.process(group{d.rank, noSM}), StartUS: float64((at - at%clock.Nanosecond).Micros()),
+				w.emit(event{Phase: "C", Name: r.name, Process: w.process(group{d.rank, workPart}), StartUS: float64((at - at%clock.Nanosecond).Micros()),
 					Args: fmt.Appendf(nil, `{%q:%g}`, r.unit, r.value)})
 			}
 			before[n] = r

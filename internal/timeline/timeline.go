@@ -43,7 +43,7 @@ type Span struct {
 
 // Add puts a span on a rank's track. Spans may overlap, and come in any order.
 func (t *Timeline) Add(rank int, name string, s Span) {
-	t.work.add(track{group{rank, noSM}, name}, s, maxSpans)
+	t.work.add(track{group{rank, workPart}, name}, s, maxSpans)
 }
 
 // Transfer records a message, which is drawn as a flow from one rank to the other.
@@ -86,10 +86,13 @@ func (t *Timeline) Losses() (notes []string) {
 	return notes
 }
 
-const noSM = -1
+// group is a rank's work, or else its blocks.
+type group struct{ rank, part int }
 
-// group is a rank, or one of its SMs.
-type group struct{ rank, sm int }
+const (
+	workPart = iota
+	blocksPart
+)
 
 type track struct {
 	group
@@ -98,5 +101,5 @@ type track struct {
 
 func (a track) compare(b track) int {
 	// The shorter name first puts stream 2 before stream 10.
-	return cmp.Or(a.rank-b.rank, a.sm-b.sm, len(a.name)-len(b.name), cmp.Compare(a.name, b.name))
+	return cmp.Or(a.rank-b.rank, a.part-b.part, len(a.name)-len(b.name), cmp.Compare(a.name, b.name))
 }

@@ -109,7 +109,7 @@ func TestALongRunIsBoundedAndStillAddsUp(t *testing.T) {
 		w.BlockEnded(gpu.BlockStay{Kernel: "k", SM: i % spec.SMs, Start: now, End: now + 9000})
 		line.Transfer(shmem.Message{From: i % ranks, To: (i + 1) % ranks, Issued: clock.Time(i) * 1000, Arrived: clock.Time(i+9) * 1000})
 		if now >= nextSample {
-			nextSample, last = w.Sample(gpu.Totals{Now: now, DRAM: gpu.DRAMCounters{ReadSectors: sectorsACycle * int64(now)}}), now
+			nextSample, last = w.Sample(gpu.Totals{Now: now, Traffic: gpu.Traffic{DRAMReadSectors: sectorsACycle * int64(now)}}), now
 		}
 	}
 	events, size := written(t, &line)

@@ -108,7 +108,7 @@ func (s Study) try(ctx context.Context, l lift, o *Outcome) error {
 	s.Options.OnKernel = func(k replay.Kernel) {
 		times[k.Number] = k.Timing.MeanUS
 		if base, ok := s.Baseline[k.Number]; ok && l.name == findings.LiftLastWave && l.appliesTo(base) {
-			launchUS := findings.LaunchCycles(&spec, k.Launch.Grid.Size()) / spec.ClockMHz
+			launchUS := (findings.LaunchCycles(&spec, k.Launch.Grid.Size()) + float64(k.Neighbours.WaitCycles)) / spec.ClockMHz
 			times[k.Number] = launchUS + (k.Timing.MeanUS-launchUS)*float64(base.Result.Blocks)/float64(k.Blocks)
 		}
 	}
