@@ -30,6 +30,7 @@ type crossbar struct {
 type crossbarPort struct {
 	queue   *ring[message]
 	free    tick
+	paced   tick // when an input would be free if nothing held it up
 	index   int
 	reached bool // an output has got messages
 }
@@ -85,12 +86,14 @@ func (x *crossbar) carry(in *crossbarPort) {
 	out, n := &x.outputs[m.peer()], tick(m.sectors().count())
 	ready := max(m.at.ticks(), in.free)
 	granted := max(ready, out.free)
-	free := ready + n*x.inTime
+	free := max(m.at.ticks(), in.paced) + n*x.inTime
+	in.paced = free
 	if x.blocks {
 		// An output takes a sector from each waiting input in turn. So, as under processor sharing, an input is held up
 		// as long again by the messages that come after its own as by those that came before.
 		wait := granted - ready
-		free += wait + wait*laterShare[n&7]>>8
+		// Then it catches up, since half the time its next message can go in the same cycle.
+		free = max(free, granted+wait*laterShare[n&7]>>8+n*x.inTime-x.inTime/2)
 	}
 	in.free, out.free, out.reached = free, granted+n*x.outTime, true
 	line, r, at := m.line, m.withPeer(in.index), (granted+(n-1)*x.tailTime).cycle()+x.latency
