@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warpline/warpline/gpu/policy"
+	"github.com/warpline/warpline/internal/report"
 )
 
 // Exit statuses.
@@ -39,8 +40,12 @@ func Main(policies ...policy.Policy) {
 
 func execute(ctx context.Context, args []string, policies ...policy.Policy) int {
 	root := &cobra.Command{
-		Use:           "warpline",
-		Short:         "Predict how long work takes on NVIDIA GPUs, and why",
+		Use:   "warpline",
+		Short: "Predict how long work takes on NVIDIA GPUs, and why",
+		Example: `  warpline run example:transpose
+  warpline gemm 4096 4096 4096 --gpu h100
+  warpline comm allreduce --system alps --ranks 256`,
+		Version:       report.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
