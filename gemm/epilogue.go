@@ -105,7 +105,8 @@ func (p *Plan) outputOf(f form) output {
 		out.element = p.problem.Accumulator.bytes()
 	}
 	const mostElements = 8
-	out.vector = min(out.vector, vectorBytes/out.element, mostElements)
+	inBand := p.warps.M * p.bandRows() * p.config.Tile.N / (p.warps.volume() * kernel.WarpSize) // for each thread
+	out.vector = min(out.vector, vectorBytes/out.element, mostElements, max(1, inBand&-inBand))
 	return out
 }
 

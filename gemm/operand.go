@@ -64,6 +64,8 @@ func (p *Plan) layOutOperands() error {
 			return fmt.Errorf("asynchronous copies need the rows of %s to be multiples of %d bytes", name, minCopyBytes)
 		case o.lines()%(matrixRows*len(p.config.Cluster.peers(0, i))) != 0 && p.family == specialised:
 			return fmt.Errorf("the tile of %s is too small to share among the cluster", name)
+		case problem.Input == TF32 && !o.alongK && o.lineBytes() < swizzleBytes:
+			return fmt.Errorf("in this layout CUTLASS needs the tile of %s to be at least 32 wide for tf32", name)
 		case o.lanesInLine == 0 || o.lineBytes()%(o.lanesInLine*o.vector) != 0:
 			return fmt.Errorf("the tile's rows of %s, of %d bytes, do not divide among a warp's lanes", name, o.lineBytes())
 		}

@@ -41,9 +41,9 @@ func TestSourceCompiles(t *testing.T) {
 		{"a100", "64x128x16/s6/w2x2", problem{Groups: groups, Input: gemm.TF32, Bias: true}, "HMMA.1688.F32.TF32"},
 		{"a100", "16x64x64/s8/w1x4", problem{Shape: shape, Bias: true, Activation: gemm.GELU, Residual: true}, "HMMA.16816.F32"},
 		{"rtx4090", "128x128x64/s3/w2x2", problem{Shape: shape, Input: gemm.FP8, Output: gemm.BF16}, "QMMA.16832"},
-		{"h100", "128x256x64/s3/c2x1/cooperative/streamk", problem{Shape: shape, Bias: true, Activation: gemm.GELU, Residual: true}, "HGMMA.64x256x16.F32"},
-		{"h100", "64x128x128/s8/c1x2/pingpong", problem{Groups: groups, Input: gemm.FP8, Output: gemm.BF16, Bias: true}, "QGMMA.64x128x32.F32"},
-		{"h100", "128x128x128/s3/w8", problem{Shape: shape, Input: gemm.S8, Output: gemm.S32, Bias: true, Activation: gemm.ReLU}, "IGMMA.64x128x32"},
+		{"h100", "128x32x64/s4/c2x1/cooperative/streamk", problem{Shape: shape, Layout: gemm.NT, Bias: true, Activation: gemm.ReLU, Residual: true}, "HGMMA.64x32x16.F32"},
+		{"h100", "64x32x128/s8/c1x2/pingpong", problem{Groups: groups, Input: gemm.FP8, Output: gemm.BF16, Bias: true}, "QGMMA.64x32x32.F32"},
+		{"h100", "128x32x128/s3/w8", problem{Shape: shape, Input: gemm.S8, Output: gemm.S32, Bias: true, Activation: gemm.ReLU}, "IGMMA.64x32x32"},
 	} {
 		t.Run(c.gpu+"/"+c.opcode, func(t *testing.T) {
 			t.Parallel()
@@ -55,7 +55,7 @@ func TestSourceCompiles(t *testing.T) {
 				cmd.Dir = filepath.Dir(file)
 				out, err := cmd.CombinedOutput()
 				if err != nil {
-					t.Fatalf("%v: %v\n%.4000s", cmd, err, out)
+					t.Fatalf("%v: %v\n%s", cmd, err, out[max(0, len(out)-4000):])
 				}
 				return string(out)
 			}
