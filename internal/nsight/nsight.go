@@ -35,6 +35,8 @@ type parser struct {
 	column    struct{ id, process, name, grid, block, metric, unit, value int } // -1 if absent
 	wide      []int                                                             // the raw page's source for each column
 	units     []string
+	// otherWidth is that of the last table that a details page had in its midst, such as one of NUMA nodes.
+	otherWidth int
 
 	launches []Launch
 	byID     map[[2]string]int
@@ -149,7 +151,10 @@ func (p *parser) take(row []string, line int) error {
 	case at(c.name) == "" && at(c.id) == "" && p.wide != nil && p.units == nil:
 		p.units = slices.Clone(row)
 		return nil
-	case c.id >= 0 && idErr != nil, c.id < 0 && at(c.name) == "": // no launch's row
+	case c.id >= 0 && idErr != nil, c.id < 0 && at(c.name) == "": // no launch's row, but perhaps another table's header
+		p.otherWidth = len(row)
+		return nil
+	case len(row) == p.otherWidth && len(row) <= c.value, c.metric >= 0 && c.metric < len(row) && at(c.metric) == "": // its row, or a rule's
 		return nil
 	case len(row) <= max(c.value, len(p.wide)-1):
 		return fmt.Errorf("the row has %d cells, but the header has %d", len(row), len(p.header))
@@ -178,6 +183,7 @@ func (p *parser) take(row []string, line int) error {
 }
 
 func (p *parser) add(c cell) {
+	c.text, _, _ = strings.Cut(c.text, " (") // the values of each instance
 	p.numbers.learn(c.text, c.line)
 	if c.source >= 0 && !slices.Contains([]string{"", "n/a", "nan", "no data", "(!) n/a"}, strings.ToLower(c.text)) {
 		c.text, c.unit = strings.Clone(c.text), normalised(c.unit) // and let go of the row

@@ -36,6 +36,8 @@ func TestEverySpellingGivesOneTime(t *testing.T) {
 		"chatter":           "==PROF== Connected\nsay \"hi\n{\n" + details("Duration", "us", "1234.5", "Memory Throughput", "Gbyte/s", "3") + "==PROF== Disconnected\ndone\n",
 		"raw":               "ID,Kernel Name,other__x,gpu__time_duration.sum\n,,,ms\n0,k,n/a,1.234500\n",
 		"from a sheet":      "My title;;\n\n id ;KERNEL NAME;gpu__time_duration.sum\n;;us\n;;\n0;k;1234,5\n;;\n",
+		"German and raw":    "ID,Kernel Name,a__b,gpu__time_duration.sum,lts__t_sector_hit_rate.pct\n,,,ms,%\n0,k,3.444480,1.234500,\"50,04\"\n",
+		"another table":     details("Duration", "us", "1234.5 (1; 2)") + "GPU ID,GPU Name\n0,A\n1,B\n",
 		"tabs":              "ID\tKernel Name\tgpu__time_duration.sum\n\t\tus\n0\tk\t1234.5\n",
 	} {
 		launches, err := nsight.Parse("f.csv", []byte(text))

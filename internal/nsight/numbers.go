@@ -44,8 +44,15 @@ type notations struct {
 	line  int
 }
 
+// ignoresLocale reports whether a number has a point and six decimals, as the raw page writes some in every locale.
+func ignoresLocale(text string) bool {
+	const decimals = 6
+	_, fraction, _ := strings.Cut(text, ".")
+	return len(fraction) == decimals && !strings.ContainsAny(fraction, ".,")
+}
+
 func (n *notations) learn(text string, line int) {
-	if n.line > 0 || !strings.ContainsAny(text, ".,") {
+	if n.line > 0 || !strings.ContainsAny(text, ".,") || ignoresLocale(text) {
 		return
 	}
 	_, point := withPoint.parse(text)
@@ -63,6 +70,8 @@ func (n *notations) parse(text string, separator rune) (float64, error) {
 	switch {
 	case !byPoint && !byComma:
 		return 0, fmt.Errorf("%.40q is not a number", text)
+	case byPoint && ignoresLocale(text):
+		return point, nil
 	case n.known == withPoint && !byPoint, n.known == withComma && !byComma:
 		return 0, fmt.Errorf("%.40q does not have the decimal mark %q of line %d", text, n.known.decimal, n.line)
 	case n.known == withComma:
