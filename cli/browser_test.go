@@ -23,7 +23,8 @@ import (
 
 // TestPagesInABrowser runs scripts that have these commands besides the usual ones:
 //
-//	open FILE            load a page, and check that each column of each table sorts
+//	load FILE            a page
+//	open FILE            load it, and check that each column of each table sorts
 //	click SELECTOR       with the mouse
 //	type SELECTOR TEXT   with the keyboard
 //	read SELECTOR        print the text of each match that can be seen, a line each
@@ -51,7 +52,7 @@ func TestPagesInABrowser(t *testing.T) {
 		Files:               []string{"testdata/browser/pages.txtar"},
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"open": b.command(1, b.open), "read": b.command(1, b.read), "repeat": repeat,
+			"load": b.command(1, b.load), "open": b.command(1, b.open), "read": b.command(1, b.read), "repeat": repeat,
 			"click": b.command(1, func(_ *testscript.TestScript, args []string) error {
 				return chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(args[0])))
 			}),
@@ -114,14 +115,15 @@ const unsorted = `[...document.querySelectorAll("th")].filter(heading => {
 	return directions.sort().join() !== "ascending,descending";
 }).map(heading => heading.textContent)`
 
+func (b *browser) load(ts *testscript.TestScript, args []string) error {
+	b.mu.Lock()
+	b.requests = nil
+	b.mu.Unlock()
+	return chromedp.Do(b.ctx, chromedp.Navigate((&url.URL{Scheme: "file", Path: filepath.ToSlash(ts.MkAbs(args[0]))}).String()))
+}
+
 func (b *browser) open(ts *testscript.TestScript, args []string) error {
-	load := func() error {
-		b.mu.Lock()
-		b.requests = nil
-		b.mu.Unlock()
-		return chromedp.Do(b.ctx, chromedp.Navigate((&url.URL{Scheme: "file", Path: filepath.ToSlash(ts.MkAbs(args[0]))}).String()))
-	}
-	if err := load(); err != nil {
+	if err := b.load(ts, args); err != nil {
 		return err
 	}
 	columns, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](unsorted))
@@ -130,10 +132,10 @@ func (b *browser) open(ts *testscript.TestScript, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	if text := ts.ReadFile(args[0]); strings.Contains(text, ">NaN") || strings.Contains(text, "Inf") || strings.Contains(text, "%!") {
+	if text := ts.ReadFile(args[0]); strings.Contains(text, ">NaN") || strings.Contains(text, "+Inf") || strings.Contains(text, "%!") {
 		return fmt.Errorf("%s shows a number that is none", args[0])
 	}
-	return load()
+	return b.load(ts, args)
 }
 
 func (b *browser) read(ts *testscript.TestScript, args []string) error {

@@ -136,10 +136,14 @@ func listNote(all int, which string) string {
 
 func (r *jobResult) stepSection() page.Section {
 	table := page.Table{Headings: []string{"Step", "Stream", "What", "Ranks", "Start µs", "End µs", "Mean µs", "On the critical path, µs"}}
+	var most clock.Micros
+	for i := range r.Steps {
+		most = max(most, r.Steps[i].Critical)
+	}
 	for _, i := range largest(r.Steps, maxPageRows, func(s *job.StepResult) clock.Micros { return s.Mean }) {
 		s := &r.Steps[i]
 		table.Add(page.Name(clipped(s.Name), s.Name), page.Name(clipped(s.Stream), s.Stream), page.Text(describeStep(s)), page.Count(s.Ranks),
-			microsCell(s.Start), microsCell(s.End), microsCell(s.Mean), page.Bar(float64(s.Critical/r.Time), micros(s.Critical)))
+			microsCell(s.Start), microsCell(s.End), microsCell(s.Mean), page.Bar(float64(s.Critical/most), micros(s.Critical)))
 	}
 	return page.Section{Title: "Steps", Note: listNote(len(r.Steps), "longest"), Content: table}
 }

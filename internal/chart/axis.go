@@ -87,7 +87,7 @@ func fineTicks(e extent) (ticks []chartdraw.Tick) {
 			if place <= e.low {
 				ticks = ticks[:0]
 			}
-			if ticks = append(ticks, chartdraw.Tick{Value: place, Label: Log.label(place)}); place > e.high {
+			if ticks = append(ticks, chartdraw.Tick{Value: place, Label: Log.label(place)}); len(ticks) > 1 && place >= e.high {
 				return ticks
 			}
 		}

@@ -63,7 +63,10 @@ func (l Lanes) marks(c canvas) g.Node {
 		top, bottom := c.top(-float64(i))+laneGap/2.0, c.top(-float64(i+1))-laneGap/2.0
 		for _, bar := range lane.Bars {
 			left := c.left(bar.Start)
-			width := max(leastBarWidth, c.left(bar.End)-left-leastBarWidth) // so that neighbours stay apart
+			width := max(leastBarWidth, c.left(bar.End)-left)
+			if width > letterWidth { // neighbours stay apart, but a run of thin ones must not look idle
+				width -= leastBarWidth
+			}
 			marks = append(marks, mark("rect", bar.Colour, bar.Hint, bar.RowID,
 				pixels("x", left), pixels("y", top), pixels("width", width), pixels("height", bottom-top)))
 			if bar.Label != "" && float64(len(bar.Label)+1)*letterWidth < width {

@@ -127,7 +127,7 @@ func (k *subject) divergence() *Finding {
 		f.Suggestion = fmt.Sprintf("Launch blocks of %d threads, or another multiple of %d.", warps*kernel.WarpSize, kernel.WarpSize)
 	}
 	return c.in(f, func(pc culprit) string {
-		return fmt.Sprintf("%.3g of %d lanes, in %s runs", ratio(pc.ThreadInstructions, pc.WarpInstructions), kernel.WarpSize, humanize.Comma(pc.WarpInstructions))
+		return fmt.Sprintf("%.1f of %d lanes, in %s runs", ratio(pc.ThreadInstructions, pc.WarpInstructions), kernel.WarpSize, humanize.Comma(pc.WarpInstructions))
 	})
 }
 

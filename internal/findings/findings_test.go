@@ -107,7 +107,7 @@ var twins = []struct {
 			w.Loop(16, func(i int) { w.Strided("LDS", uint64(4*i), pick[int32](faulty, 128, 132), 8+kernel.Reg(i%4), 1) })
 		})
 	}},
-	{"odd and even lanes part", findings.Divergence, "16 of 32 lanes", 0, func(faulty bool) kernel.Command {
+	{"odd and even lanes part", findings.Divergence, "16.0 of 32 lanes", 0, func(faulty bool) kernel.Command {
 		return grid(64, 256).Command(func(w *kernel.Builder) {
 			if !faulty {
 				independentMath(w, 128)

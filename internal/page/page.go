@@ -95,6 +95,7 @@ func sections(all []Section, heading func(...g.Node) g.Node) g.Node {
 // Note is a point that a page makes.
 type Note struct {
 	Title, Badge string
+	Link, RowID  string // words that lead to a [Row]
 	Text         string
 	Places       []string // in code
 	Advice       string
@@ -108,7 +109,7 @@ type Notes []Note
 func (n Notes) Render(w io.Writer) error {
 	return h.Ol(h.Class("notes"), g.Map(n, func(note Note) g.Node {
 		return h.Li(g.If(note.Warns, h.Class("warns")), g.If(note.Badge != "", h.Mark(g.Text(note.Badge))), h.Strong(g.Text(note.Title)),
-			h.P(g.Text(note.Text)),
+			g.If(note.Link != "", h.A(h.Href("#"+note.RowID), g.Text(note.Link))), h.P(g.Text(note.Text)),
 			g.Map(note.Places, func(place string) g.Node { return h.Code(g.Text(place)) }),
 			g.If(note.Advice != "", h.P(h.Class("advice"), g.Text(note.Advice))))
 	})).Render(w)

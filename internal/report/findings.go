@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/warpline/warpline/internal/findings"
 )
 
@@ -58,20 +60,19 @@ func (r *Run) kernelUS() (total float64) {
 	return total
 }
 
-// finding has a title that says where it is.
-func (l *lead) finding() findings.Finding {
-	f := l.Finding
-	if f.Title += fmt.Sprintf(": #%d %s", l.kernel.Number, l.kernel.Short); l.launches > 1 {
-		f.Title += fmt.Sprintf(" and %s more", grouped(l.launches-1))
+func (l *lead) where() string {
+	if l.launches == 1 {
+		return l.kernel.label()
 	}
-	return f
+	return fmt.Sprintf("%s, and %s", l.kernel.label(), english.Plural(l.launches-1, "more launch", "more launches"))
 }
 
+// worth is a share of all the kernels' time.
 func (l *lead) worth(totalUS float64) string {
 	if l.SpeedUp > 0 {
-		return fmt.Sprintf("%.0f%% of kernel time, measured", 100*l.gainUS/totalUS)
+		return fmt.Sprintf("%.0f%%, measured", 100*l.gainUS/totalUS)
 	}
-	return fmt.Sprintf("about %.0f%% of kernel time", 100*l.gainUS/totalUS)
+	return fmt.Sprintf("about %.0f%%", 100*l.gainUS/totalUS)
 }
 
 // worth says what mending a finding would gain its kernel, if anything is known of that.
@@ -101,10 +102,12 @@ func writeFinding(w io.Writer, f findings.Finding, worth string) {
 func (r *Run) writeLeads(w io.Writer) {
 	leads := r.leads()
 	if len(leads) > 0 {
-		fmt.Fprintln(w, "\nWhere to look first (--details has every kernel's findings):")
+		fmt.Fprintln(w, "\nWhere to look first, with the share of kernel time at stake (--details has all findings):")
 	}
 	for _, l := range leads {
-		writeFinding(w, l.finding(), l.worth(r.kernelUS()))
+		f := l.Finding
+		f.Title += ": " + l.where()
+		writeFinding(w, f, l.worth(r.kernelUS()))
 	}
 }
 
@@ -122,7 +125,7 @@ func (k *Kernel) gains() string {
 // gainsMost names the launch that a lift does most for.
 func (r *Run) gainsMost(byLaunch map[int]float64) string {
 	best := slices.MaxFunc(r.Kernels, func(a, b Kernel) int { return cmp.Compare(byLaunch[a.Number], byLaunch[b.Number]) })
-	return fmt.Sprintf("%s for #%d %s", Times(byLaunch[best.Number]), best.Number, best.Short)
+	return Times(byLaunch[best.Number]) + " for " + best.label()
 }
 
 func (r *Run) writeWhatIf(w io.Writer) {

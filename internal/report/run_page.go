@@ -107,10 +107,12 @@ func (r *Run) launchTable(shown []*Kernel) page.Table {
 }
 
 func (r *Run) leadSection() page.Section {
-	s := page.Section{Title: "Where to look first", Note: "The findings that are worth most, over all the launches."}
+	s := page.Section{Title: "Where to look first", Note: "The findings that are worth most, with the share of all kernel time at stake."}
 	var notes page.Notes
 	for _, l := range r.leads() {
-		notes = append(notes, noteOf(l.finding(), l.worth(r.kernelUS())))
+		note := noteOf(l.Finding, l.worth(r.kernelUS()))
+		note.Link, note.RowID = l.where(), l.kernel.rowID()
+		notes = append(notes, note)
 		s.Content = notes
 	}
 	return s
