@@ -49,6 +49,8 @@ type streams struct {
 	nextID   WorkID
 	accounts int     // that every channel has room for
 	cleared  Traffic // from accounts
+
+	cachedCode map[string]bool // by kernel name
 }
 
 // Launch queues a kernel on the stream that its launch names. The device closes the kernel, even if this fails.
@@ -100,6 +102,7 @@ func (d *Device) beginHeads() {
 			launch := &d.spec.Launch
 			w.start += d.spec.Cycles(d.spec.Host.LaunchGapUS)
 			w.timer = w.start + min(Cycle(launch.LatencyCycles)+Cycle(launch.LatencyPerBlockCycles*w.grid.launch.Grid.Size()), lastCycle)
+			w.timer += d.fetchCode(w.grid.launch)
 			d.openAccount(w.grid)
 		}
 		d.active = append(d.active, w)
