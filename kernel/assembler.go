@@ -1,7 +1,5 @@
 package kernel
 
-import "math/bits"
-
 // Assembler records pieces of one kernel's code, for a generator that hands each piece to many warps and so need not
 // build it again for each. The zero value is ready to use.
 type Assembler struct {
@@ -28,24 +26,3 @@ func (a *Assembler) Record(label string, body func(w *Builder)) (Segment, error)
 
 // Code is the [Block.Code] for all pieces recorded so far.
 func (a *Assembler) Code() []Instr { return a.builder.code }
-
-// Shaped is [Builder.Scattered] for lanes that lie in a way that recurs, as in a tile of a matrix. It simulates faster.
-func (w *Builder) Shaped(opcode string, address func(lane int) uint64, dest Reg, sources ...Reg) {
-	w.emit(opcode, dest, sources, nil, true)
-	list := w.addresses(address, new([WarpSize]uint64))
-	if len(list) == 0 {
-		w.data = w.data.AppendStrided(0, 0)
-	} else if shape := ShapeOf(list); shape != 0 {
-		w.data = w.data.AppendShaped(list[0], shape)
-	} else {
-		w.data = w.data.AppendList(list)
-	}
-}
-
-func (w *Builder) addresses(address func(lane int) uint64, scratch *[WarpSize]uint64) []uint64 {
-	list := scratch[:0]
-	for lanes := w.mask; lanes != 0; lanes &= lanes - 1 {
-		list = append(list, address(bits.TrailingZeros32(lanes)))
-	}
-	return list
-}

@@ -74,7 +74,8 @@ type Builder struct {
 	shared []Step // the last warp's steps, which the next will most often repeat
 	code   []Instr
 	atPC   [][]int // the indexes in code of the instructions seen at each PC
-	form   form    // of the next instruction
+	recent []recent
+	form   form // of the next instruction
 	err    error
 }
 
@@ -97,12 +98,28 @@ func (w *Builder) Strided(opcode string, base uint64, stride int32, dest Reg, so
 // Scattered adds a memory instruction with any address for each active lane.
 func (w *Builder) Scattered(opcode string, address func(lane int) uint64, dest Reg, sources ...Reg) {
 	w.emit(opcode, dest, sources, nil, true)
-	var scratch [WarpSize]uint64
+	w.data = w.data.AppendList(w.addresses(address, new([WarpSize]uint64)))
+}
+
+// Shaped is [Builder.Scattered] for lanes that lie in a way that recurs, as in a tile of a matrix. It simulates faster.
+func (w *Builder) Shaped(opcode string, address func(lane int) uint64, dest Reg, sources ...Reg) {
+	w.emit(opcode, dest, sources, nil, true)
+	list := w.addresses(address, new([WarpSize]uint64))
+	if len(list) == 0 {
+		w.data = w.data.AppendStrided(0, 0)
+	} else if shape := ShapeOf(list); shape != 0 {
+		w.data = w.data.AppendShaped(list[0], shape)
+	} else {
+		w.data = w.data.AppendList(list)
+	}
+}
+
+func (w *Builder) addresses(address func(lane int) uint64, scratch *[WarpSize]uint64) []uint64 {
 	list := scratch[:0]
 	for lanes := w.mask; lanes != 0; lanes &= lanes - 1 {
 		list = append(list, address(bits.TrailingZeros32(lanes)))
 	}
-	w.data = w.data.AppendList(list)
+	return list
 }
 
 // Loop runs body n times over the same PCs. It adds no counter or branch of its own.
@@ -122,28 +139,52 @@ func (w *Builder) Masked(mask uint32, body func()) {
 	w.mask = outer
 }
 
+// recent is the instruction that was last added at a PC. Most often the next one there is the same.
+type recent struct {
+	opcode    string
+	registers uint64 // the destination and the sources, after a 1 that marks their start
+	addressed bool
+	index     int
+}
+
+const packedBits, packedSources = 10, 5
+
 func (w *Builder) emit(opcode string, dest Reg, sources []Reg, immediates []int64, addressed bool) {
 	slot := int(w.pc / instrBytes)
 	if slot == len(w.atPC) {
-		w.atPC = append(w.atPC, nil)
+		w.atPC, w.recent = append(w.atPC, nil), append(w.recent, recent{})
 	}
+	last, registers, all := &w.recent[slot], 1<<packedBits|uint64(dest), dest
+	for _, r := range sources {
+		registers, all = registers<<packedBits|uint64(r), all|r
+	}
+	packs := len(immediates) == 0 && len(sources) <= packedSources && all < 1<<packedBits && w.form == form{}
+	index := last.index
+	if !packs || last.registers != registers || last.addressed != addressed || last.opcode != opcode {
+		if index = w.find(slot, opcode, dest, sources, immediates, addressed); packs {
+			*last = recent{opcode, registers, addressed, index}
+		}
+	}
+	w.steps = append(w.steps, NewStep(index, w.mask))
+	w.pc, w.form = w.pc+instrBytes, form{}
+}
+
+// find returns an instruction's index in the code, to which it is added if it is new.
+func (w *Builder) find(slot int, opcode string, dest Reg, sources []Reg, immediates []int64, addressed bool) int {
 	var dests []Reg
 	if dest != RZ {
 		dests = []Reg{dest}
 	}
-	known := slices.IndexFunc(w.atPC[slot], func(i int) bool {
-		in := &w.code[i]
-		return in.Opcode == opcode && (in.Width != 0) == addressed && (form{in.Bulk, in.HasValues, in.ClosesGroup}) == w.form &&
-			slices.Equal(in.Dests, dests) && slices.Equal(in.Sources, sources) && slices.Equal(in.Immediates, immediates)
-	})
-	if known < 0 {
-		known = len(w.atPC[slot])
-		w.atPC[slot] = append(w.atPC[slot], len(w.code))
-		w.define(Instr{PC: w.pc, Opcode: opcode, Dests: slices.Concat(dests), Sources: slices.Concat(sources),
-			Immediates: slices.Concat(immediates), Bulk: w.form.bulk, HasValues: w.form.values, ClosesGroup: w.form.closesGroup}, addressed)
+	for _, i := range w.atPC[slot] {
+		if in := &w.code[i]; in.Opcode == opcode && (in.Width != 0) == addressed && (form{in.Bulk, in.HasValues, in.ClosesGroup}) == w.form &&
+			slices.Equal(in.Dests, dests) && slices.Equal(in.Sources, sources) && slices.Equal(in.Immediates, immediates) {
+			return i
+		}
 	}
-	w.steps = append(w.steps, NewStep(w.atPC[slot][known], w.mask))
-	w.pc, w.form = w.pc+instrBytes, form{}
+	w.atPC[slot] = append(w.atPC[slot], len(w.code))
+	w.define(Instr{PC: w.pc, Opcode: opcode, Dests: slices.Concat(dests), Sources: slices.Concat(sources),
+		Immediates: slices.Concat(immediates), Bulk: w.form.bulk, HasValues: w.form.values, ClosesGroup: w.form.closesGroup}, addressed)
+	return len(w.code) - 1
 }
 
 func (w *Builder) define(in Instr, addressed bool) {
