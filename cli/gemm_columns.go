@@ -74,7 +74,15 @@ func setEpilogue(p *gemm.Problem, text string) error {
 // wholeNumber is one as spreadsheets show it: with its thousands set apart, or with a fraction of zeros.
 var wholeNumber = regexp.MustCompile(`^\+?(\d+|\d{1,3}(?:[,_' \x{a0}\x{202f}]\d{3})+|\d{1,3}(?:\.\d{3})+)(?:[.,]0{1,2})?$`)
 
+// scientific is exact only if it shows every digit: 1.02e+03 may be 1,024.
+var scientific = regexp.MustCompile(`^(\d)\.(\d+)e\+?(\d\d?)$`)
+
 func parseCount(n *int, text string) error {
+	if match := scientific.FindStringSubmatch(text); match != nil {
+		if power, _ := strconv.Atoi(match[3]); power <= len(match[2]) && strings.Trim(match[2][power:], "0") == "" {
+			text = match[1] + match[2][:power]
+		}
+	}
 	match := wholeNumber.FindStringSubmatch(text)
 	if match == nil || strings.HasSuffix(match[1], ".000") { // which could be a thousand, or one
 		return fmt.Errorf("%.40q is not a plain whole number", text)

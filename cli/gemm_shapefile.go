@@ -87,6 +87,8 @@ func (t *shapeTable) take(cells []string, line int) error {
 		return t.setHeader(names)
 	case t.header == nil || strings.Join(names, "") == "":
 		return nil
+	case slices.Contains([]string{"total", "totals", "grand total", "subtotal"}, strings.TrimSuffix(names[0], ":")):
+		return nil // a spreadsheet's sums are no shape
 	case len(t.shapes) == maxShapes:
 		return fmt.Errorf("there are more shapes than the limit of %d", maxShapes)
 	case len(cells) > len(t.header) && strings.Join(names[len(t.header):], "") != "":
