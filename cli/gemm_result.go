@@ -95,7 +95,7 @@ func (t *gemmTuner) tune(ctx context.Context, problem gemm.Problem, options gemm
 }
 
 func describeProblem(p gemm.Problem) string {
-	text := p.Shape.String()
+	text := p.String()
 	if len(p.Groups) > 0 {
 		text = fmt.Sprint(len(p.Groups), " groups")
 	} else if p.Batch > 1 {

@@ -113,7 +113,7 @@ func (c *Config) check() error {
 	case c.Stages < 2 || c.Stages > maxStages:
 		return fmt.Errorf("it needs from 2 to %d stages", maxStages)
 	case c.SplitK < 0 || c.SplitK > maxSplitK:
-		return fmt.Errorf("K can be split into at most %d slices", maxSplitK)
+		return fmt.Errorf("there can be at most %d slices of K", maxSplitK)
 	case c.SplitK > 1 && c.StreamK:
 		return errors.New("split-K and stream-K exclude each other")
 	case c.Schedule == "" && hasCluster:

@@ -181,7 +181,7 @@ func (p *Plan) checkSplit() error {
 	case problem.Input == F32 && c.StreamK:
 		return errors.New("stream-K needs tensor cores")
 	case (c.SplitK-1)*sliceDepth(problem.K, c) >= problem.K:
-		return fmt.Errorf("K is too short for %d slices of whole tiles", c.SplitK)
+		return fmt.Errorf("the product's K is too short for %d slices of whole tiles", c.SplitK)
 	}
 	return nil
 }

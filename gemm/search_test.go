@@ -121,7 +121,7 @@ func TestConfigsReadBackAsTheyAreWritten(t *testing.T) {
 func BenchmarkSearch(b *testing.B) {
 	for _, name := range []string{"a100", "h100"} {
 		for _, problem := range []gemm.Problem{product(64, 64, 64), product(16, 11008, 4096), product(4096, 4096, 4096)} {
-			b.Run(name+"/"+problem.Shape.String(), func(b *testing.B) {
+			b.Run(name+"/"+problem.String(), func(b *testing.B) {
 				spec := preset(b, name)
 				for b.Loop() {
 					must(gemm.Search(b.Context(), spec, problem, gemm.Options{}))(b)

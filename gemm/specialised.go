@@ -24,7 +24,7 @@ const (
 
 func (p *Plan) firstBarrier() int { return p.sharedBytes() - barrierSpace }
 
-func (p *Plan) full(stage base) uint64 { return stage.plus(p.firstBarrier()) }
+func (p *Plan) full() uint64 { return baseReading.plus(p.firstBarrier()) }
 
 func (p *Plan) empty(stage base) uint64 {
 	return stage.plus(p.firstBarrier() + p.config.Stages*barrierBytes)
@@ -89,7 +89,7 @@ func (g *generator) setUpSpecialised(w *kernel.Builder, f form) {
 	emit(weave(integers(w, specialisedSetUp/2), uniforms(w, specialisedSetUp/2)))
 	if c := &g.config; f.warp == producer {
 		for stage := range uint64(c.Stages) {
-			w.InitMbarrier(g.full(baseReading)+stage*barrierBytes, 1)
+			w.InitMbarrier(g.full()+stage*barrierBytes, 1)
 			w.InitMbarrier(g.empty(baseReading)+stage*barrierBytes, (c.Cluster.M+c.Cluster.N-1)*g.warps.volume()/groupWarps)
 		}
 		for group := range consumerGroups {
@@ -132,7 +132,7 @@ func (g *generator) produce(p *piece, at *origin, stage int) {
 // fillWithTMA loads a stage. Blocks that need the same tile each load a share of its lines, for all of them.
 func (g *generator) fillWithTMA(w *kernel.Builder, f form) {
 	w.WaitPhase(g.empty(baseReading), f.parity+1)
-	w.ExpectBytes(g.full(baseReading), g.stageBytes())
+	w.ExpectBytes(g.full(), g.stageBytes())
 	for i := range g.inputs {
 		o, peers := &g.inputs[i], g.config.Cluster.peers(f.rank, i)
 		validLines, validBytes := o.place([2]int{f.valid.M, f.valid.N}[i], f.valid.K)
@@ -151,7 +151,7 @@ func (g *generator) fillWithTMA(w *kernel.Builder, f form) {
 			w.Transfer(opcode, kernel.Box{
 				Base: (baseA + base(i)).plus(first*linePitch + offset), Pitch: uint64(linePitch), Bytes: lines * width, ElementBytes: o.element,
 				Rows: within(validLines-first, lines), RowBytes: within(validBytes-offset, width),
-			}, g.full(baseReading), mask)
+			}, g.full(), mask)
 		}
 	}
 	emit(integers(w, groupLoopIntegers))
@@ -207,7 +207,7 @@ func (g *generator) consume(p *piece, at *origin, warp, first, stage, round int)
 }
 
 func (g *generator) multiplyStage(w *kernel.Builder, f form) {
-	w.WaitPhase(g.full(baseReading), f.parity)
+	w.WaitPhase(g.full(), f.parity)
 	g.groupProducts(w)
 }
 
