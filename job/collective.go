@@ -33,6 +33,8 @@ func newCall(g *graph, n *node) (action, error) {
 		return nil, err
 	case asked.SMs != nil && (*asked.SMs < 0 || gpu != nil && *asked.SMs > gpu.SMs):
 		return nil, fmt.Errorf("it cannot take %d SMs", *asked.SMs)
+	case asked.Src != "" && asked.Src == asked.Dst && op != collective.Allreduce && op != collective.Broadcast:
+		return nil, fmt.Errorf("its %s cannot have one buffer as both src and dst", op)
 	case asked.Bytes == 0 && op != collective.Barrier:
 		return nil, fmt.Errorf(`its %s needs a size, such as bytes = "8MiB"`, op)
 	}

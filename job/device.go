@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -54,10 +56,15 @@ func (d *device) timeOf(c gpu.Cycle) clock.Time {
 	return clock.Time(float64(c-d.zero) * float64(clock.Microsecond) / d.Spec().ClockMHz)
 }
 
+// lastCycle is some hours, and well within what a device can count.
+const lastCycle = gpu.Never / 4
+
 // rouse brings a device that has had nothing to do up to the clock, ready for a change from outside.
 func (d *device) rouse() {
 	t := d.trial
-	if now := d.cycleAt(t.clock.Now()); d.event == nil && d.Now() < now {
+	if now := d.cycleAt(t.clock.Now()); now > lastCycle {
+		t.err = cmp.Or(t.err, fmt.Errorf("the job runs past the limit of %d cycles for a simulated GPU", lastCycle))
+	} else if d.event == nil && d.Now() < now {
 		if d.advance(min(now, d.NextActivity())); d.err != nil || d.event != nil {
 			t.collect(d)
 		}

@@ -156,6 +156,10 @@ func TestBadJobsAreRefusedByStep(t *testing.T) {
 		a + "wait = { signal = 's' }\n" + b + "put = { to = '+1', signal = 's' }\n": `step "a": deadlock: "a" waits for a signal on rank 0-3`,
 		a + allreduce + low + b + "collective = { op = 'allgather', bytes = 64, id = 'x' }\n" + high: `this is allgather of 64 bytes and that is allreduce of 64`,
 		a + allreduce + low + b + barrier + "[[step]]\nname = 'c'\n" + allreduce + high:              `it is in a cycle: "c" is after "b" on stream main, "b" is after "a"`,
+		a + "copy = { bytes = 1.5e3 }\n":                                          `job.toml:3: "1.5e3" is not a size`,
+		a + compute + "ranks = []\n":                                              `its list of ranks is empty`,
+		a + "collective = { op = 'alltoall', bytes = 8, src = 'x', dst = 'x' }\n": `one buffer as both src and dst`,
+		a + "compute = { us = 8e10 }\n" + b + "trace = 'example:nbody'\n":         `past the limit of 17592186044416 cycles`,
 		"ranks = 4\n": `job.toml has no [[step]]`,
 	} {
 		j, err := load(t, text)

@@ -59,8 +59,8 @@ const (
 func (m Machine) resolved(j *Job) (_ Machine, err error) {
 	p := &m.Placement
 	p.Ranks = cmp.Or(p.Ranks, j.Ranks, cmp.Or(p.PerNode, m.System.Node.Processors)*max(1, len(p.Nodes)))
-	if p.Ranks > MaxRanks {
-		return m, fmt.Errorf("a job has at most %d ranks, not %d", MaxRanks, p.Ranks)
+	if p.Ranks < 1 || p.Ranks > MaxRanks {
+		return m, fmt.Errorf("a job has from 1 to %d ranks, not %d", MaxRanks, p.Ranks)
 	}
 	if _, err := fabric.New(new(clock.Clock), m.System, *p); err != nil {
 		return m, err

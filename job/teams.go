@@ -44,7 +44,9 @@ func (g *graph) teamsOf(s *Step) (*teams, error) {
 	switch {
 	case len(s.Teams) > 0 && (s.TeamSize != 0 || s.TeamStride != 0):
 		return nil, errors.New("it lists its teams, so it takes no team_size or team_stride")
-	case size < 1 || stride < 1 || max(size, stride) > g.ranks || g.ranks%(size*stride) != 0:
+	case s.TeamSize < 0 || s.TeamStride < 0:
+		return nil, errors.New("its team_size and team_stride cannot be negative")
+	case size < 1 || max(size, stride) > g.ranks || g.ranks%(size*stride) != 0:
 		return nil, fmt.Errorf("%d ranks cannot be cut into teams of %d that lie %d apart", g.ranks, size, stride)
 	case len(s.Teams) == 0:
 		t.members = make([]Ranks, g.ranks/size)
@@ -93,8 +95,10 @@ func (g *graph) place(n *node) (err error) {
 	if n.teams, err = g.teamsOf(n.Step); err != nil {
 		return err
 	}
-	if n.ranks = n.teams.ranks; len(n.Ranks) == 0 {
+	if n.ranks = n.teams.ranks; n.Ranks == nil {
 		return nil
+	} else if len(n.Ranks) == 0 {
+		return errors.New("its list of ranks is empty")
 	}
 	if n.ranks, err = g.sorted(n.Ranks); err != nil {
 		return err

@@ -5,8 +5,18 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2/unstable"
+
 	"github.com/warpline/warpline/internal/quantity"
 )
+
+// located lets the decoder find the line of a bad value, which it does by itself only for one in quotes.
+func located(text []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	return unstable.NewParserError(text, "%v", err)
+}
 
 // Bytes is a size. A file gives it as a number or as text, such as "8MiB".
 type Bytes int
@@ -15,7 +25,7 @@ type Bytes int
 func (b *Bytes) UnmarshalText(text []byte) error {
 	size, err := quantity.Size(string(text))
 	*b = Bytes(size)
-	return err
+	return located(text, err)
 }
 
 // Ranks lists ranks of a job. A file gives it as a list or as text, such as "0-3,8".
@@ -26,9 +36,9 @@ func (r *Ranks) UnmarshalText(text []byte) (err error) {
 	if strings.EqualFold(strings.TrimSpace(string(text)), "all") {
 		*r = nil
 	} else if *r, err = quantity.List(string(text), "rank", MaxRanks); err == nil && len(*r) == 0 {
-		return fmt.Errorf("%q names no rank", text)
+		err = fmt.Errorf("%q names no rank", text)
 	}
-	return err
+	return located(text, err)
 }
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -67,7 +77,7 @@ func (p *Peer) UnmarshalText(text []byte) error {
 	case word == "each":
 		*p = Each()
 	case err != nil:
-		return fmt.Errorf(`%q is not a peer: give a rank such as 3, a distance such as "+1" or "-1", or "each"`, text)
+		return located(text, fmt.Errorf(`%q is not a peer: give a rank such as 3, a distance such as "+1" or "-1", or "each"`, text))
 	case word[0] == '+' || word[0] == '-':
 		*p = Ahead(int(number))
 	default:
