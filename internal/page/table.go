@@ -115,10 +115,10 @@ func Stack(legend Legend, parts []float64) Cell {
 }
 
 func (c Cell) node() g.Node {
-	switch {
-	case c.class == "":
+	switch c.class {
+	case "":
 		return h.Td(c.body)
-	case c.class == nameClass:
+	case nameClass:
 		return h.Td(h.Class(c.class), c.body)
 	}
 	return h.Td(h.Class(c.class), h.Data("key", strconv.FormatFloat(c.key, 'g', 12, 64)), c.body)
@@ -147,10 +147,11 @@ func (r Row) node() g.Node {
 	return h.Tr(g.If(r.ID != "", g.Group{h.Data("opens", r.ID), h.TabIndex("0")}), g.If(r.Selected, h.Class("selected")), g.Map(r.Cells, Cell.node))
 }
 
-// template holds the details where a browser lays out nothing until they are asked for.
+// template holds the details where a browser does not even parse them until they are asked for. Since all text is
+// escaped, nothing in them can end the element.
 func (r Row) template() g.Node {
 	if r.ID == "" {
 		return nil
 	}
-	return h.Template(h.ID(r.ID), h.H2(h.Title(cut(r.Title)), g.Text(cut(r.Title))), sections(r.Details, h.H3))
+	return h.Script(h.Type("text/html"), h.ID(r.ID), h.H2(h.Title(cut(r.Title)), g.Text(cut(r.Title))), sections(r.Details, h.H3))
 }
