@@ -58,10 +58,13 @@ type RDMACounters struct {
 	Local   PortCounters `json:"local"`
 }
 
-// Access hands the RDMA port an access of at least one byte, and a [Notice] later tells of its end. But if it is
-// posted, wholly overdue and the port has room for it, then it has ended already, and the result says so instead.
+// Access hands the RDMA port an access, and a [Notice] later tells of its end. But if it is empty, or posted and wholly
+// overdue while the port has room for it, then it has ended already, and the result says so instead.
 // The device must have been made with [Options.RDMA].
 func (d *Device) Access(a Access) (ended bool) {
+	if a.Bytes == 0 {
+		return true
+	}
 	p := &d.rdma
 	counts := &p.counters[a.Origin]
 	if counts.Accesses++; a.Write {
@@ -69,7 +72,7 @@ func (d *Device) Access(a Access) (ended bool) {
 	} else {
 		counts.ReadBytes += int64(a.Bytes)
 	}
-	if a.Pitch == 0 {
+	if a.Pitch == 0 || a.RowBytes == 0 {
 		a.RowBytes = a.Bytes
 	}
 	p.now = max(p.now, d.now)

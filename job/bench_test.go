@@ -3,6 +3,7 @@ package job_test
 import (
 	"testing"
 
+	"github.com/warpline/warpline/collective"
 	"github.com/warpline/warpline/job"
 )
 
@@ -21,5 +22,13 @@ func BenchmarkMoE(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkPort passes a collective through the memories of idle GPUs.
+func BenchmarkPort(b *testing.B) {
+	j := &job.Job{Ranks: 8, Steps: []job.Step{{Collective: &job.Collective{Op: collective.Allreduce, Bytes: 16 * mib}}}}
+	for b.Loop() {
+		must(job.Run(b.Context(), j, job.Machine{System: system("dgx-h100")}, job.Options{Simulate: 8}))
 	}
 }

@@ -194,6 +194,16 @@ func TestKernelsPutAndWaitWhileTheyRun(t *testing.T) {
 	near(t, "the flows", len(r.Flows), 4, 0)
 }
 
+func TestAKernelThatRunsBesideAWaitingOneCountsAsCompute(t *testing.T) {
+	m, work := small("dgx-h100", 2), job.Step{Stream: "side", Ranks: job.Ranks{1}, Kernels: arithmetic(1, 10000)}
+	steps := []job.Step{
+		{Ranks: job.Ranks{0}, Compute: &job.Compute{Time: 100}}, {Ranks: job.Ranks{0}, Kernels: relay(false)},
+		{Ranks: job.Ranks{1}, Kernels: relay(true)},
+	}
+	alone, beside := run(t, m, job.Options{}, steps...), run(t, m, job.Options{}, append(steps, work)...)
+	near(t, "the compute that it adds", beside.Ranks[1].Compute-alone.Ranks[1].Compute, clock.Micros(m.GPU.Microseconds(8*10000)), 0.03)
+}
+
 func TestFusedTilesLeaveBeforeTheKernelEnds(t *testing.T) {
 	for _, config := range []string{"128x128x64/s4/c2x1/cooperative", "64x128x64/s4/c1x1/pingpong", "64x64x32/s3/w2x2", "64x64x32/s2/w2x1/splitk2"} {
 		product := &job.GEMM{M: 1500, N: 1000, K: 256, Kernel: config, A: "in", Wait: "came", Send: "out", Signal: "left"}

@@ -32,7 +32,7 @@ type deviceState struct {
 	reservations map[gpu.WorkID]func(sms []int)
 	accesses     map[int]clock.Handler
 	lastAccess   int
-	wakings      int // by a signal or a launch
+	wakings      int // that make an earlier sight of starving SMs stale
 	starving     bool
 
 	// What its last advance came to. It goes no further until the clock has reached the event.
@@ -124,7 +124,7 @@ var origins = [...]gpu.Origin{fabric.Inside: gpu.Inside, fabric.Outside: gpu.Out
 // Access implements [fabric.Memory]. The memory of a rank that is not simulated keeps pace with anything.
 func (t *trial) Access(a fabric.Access, done clock.Handler) {
 	d := t.members[a.Rank].device
-	if d == nil || a.Bytes == 0 {
+	if d == nil {
 		done.Fire()
 		return
 	}
@@ -146,6 +146,7 @@ func (d *device) Fire() {
 	event, t := d.event, d.trial
 	d.event = nil
 	d.rouse()
+	d.feed()
 	if granted := d.reservations[event.Work]; granted != nil {
 		delete(d.reservations, event.Work)
 		granted(event.SMs)

@@ -111,10 +111,12 @@ func (t *trial) collect(d *device) {
 		d.quiet = at(d.event.End)
 		t.clock.At(d.quiet, d)
 	}
-	if len(d.programs) == 0 || d.starving {
+	if len(d.programs) == 0 {
 		return
 	}
-	if since, starved := d.Starved(); starved {
+	if since, starved := d.Starved(); !starved && d.starving { // another kernel's launch has ended
+		d.feed()
+	} else if starved && !d.starving {
 		d.starving = true
 		wakings := d.wakings
 		t.clock.At(at(since), clock.Func(func() {

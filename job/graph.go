@@ -29,7 +29,7 @@ type graph struct {
 	streams      uint64 // on a device, that the kernels have taken
 	hasGoKernels bool
 
-	teams    map[string]*teams
+	teams    map[teamsKey]*teams
 	calls    map[string]*call
 	plans    map[planKey]*gemm.Plan
 	traces   map[string][]kernel.Command
@@ -70,13 +70,17 @@ func newGraph(ctx context.Context, j *Job, m *Machine, threads int) (*graph, err
 		return nil, errors.New("the job has no steps")
 	}
 	g := &graph{
-		machine: m, ranks: m.Placement.Ranks, memory: newMemory(m.Placement.Ranks), teams: map[string]*teams{}, calls: map[string]*call{},
+		machine: m, ranks: m.Placement.Ranks, memory: newMemory(m.Placement.Ranks), teams: map[teamsKey]*teams{}, calls: map[string]*call{},
 		plans: map[planKey]*gemm.Plan{}, traces: map[string][]kernel.Command{}, promised: map[counterKey]uint64{},
 	}
 	named := make(map[string]*node, len(j.Steps))
-	for i, s := range j.Steps {
-		s.Name = cmp.Or(s.Name, fmt.Sprint("#", i+1))
-		n := &node{Step: &s, index: i, stream: cmp.Or(s.Stream, defaultStream), turn: cmp.Or(lower(s.Turn), InOrder), first: g.activities}
+	for i := range j.Steps {
+		s := &j.Steps[i]
+		if s.Name == "" {
+			s = new(*s) // the caller's is not changed
+			s.Name = fmt.Sprint("#", i+1)
+		}
+		n := &node{Step: s, index: i, stream: cmp.Or(s.Stream, defaultStream), turn: cmp.Or(lower(s.Turn), InOrder), first: g.activities}
 		if named[s.Name] != nil {
 			return nil, n.blame(errors.New("another step has that name"))
 		}

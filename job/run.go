@@ -50,11 +50,7 @@ type Options struct {
 	OnProgress func(done float64)
 }
 
-const (
-	defaultStride = 500 * clock.Nanosecond
-	// A second pass follows if a rank waited for its stand-in for more than one part in this many of the whole time.
-	toleratedLag = 200
-)
+const defaultStride = 500 * clock.Nanosecond
 
 func (m Machine) resolved(j *Job) (_ Machine, err error) {
 	p := &m.Placement
@@ -180,10 +176,11 @@ func (p *pass) run(ctx context.Context) (result *Result, err error) {
 		if err := t.run(); err != nil {
 			return err
 		}
-		end := t.last().end
-		p.recorded, p.lagged = append(p.recorded, t.standIns), p.lagged || t.standIns.lag > end/toleratedLag
+		if t.standIns.followed {
+			p.recorded, p.lagged = append(p.recorded, t.standIns), p.lagged || t.lagged()
+		}
 		if counts {
-			result.Timing.Add(float64(end.Micros()))
+			result.Timing.Add(float64(t.last().end.Micros()))
 		}
 		if number == runs-1 {
 			t.summarise(result, p.options.Spans)

@@ -128,7 +128,7 @@ type standIns struct {
 	order      []*recording
 	// earlier is the same trial in an earlier pass. Without it a follower that is ahead of its model has to wait.
 	earlier *standIns
-	lag     clock.Time // the longest such wait
+	gaveUp  bool
 }
 
 func newStandIns(models []int, earlier *standIns) *standIns {
@@ -174,11 +174,30 @@ func (s *standIns) giveUp() (found bool) {
 	for _, r := range s.order {
 		for _, f := range r.waiting {
 			f.trial.clock.After(0, clock.Func(f.done))
-			s.lag, found = clock.Never, true
+			s.gaveUp, found = true, true
 		}
 		r.waiting = nil
 	}
 	return found
+}
+
+// The shares of a run's time that waits for stand-ins may take, on the critical path and in any one activity.
+const (
+	toleratedCriticalLag = 0.01
+	toleratedLag         = 0.03
+)
+
+// lagged reports whether followers waited so long for their models that the trial needs a second pass.
+func (t *trial) lagged() bool {
+	var critical, longest clock.Time
+	for s := range t.critical() {
+		critical += s.lag
+	}
+	for i := range t.activities {
+		longest = max(longest, t.activities[i].lag)
+	}
+	end := float64(t.last().end)
+	return t.standIns.gaveUp || float64(critical) > toleratedCriticalLag*end || float64(longest) > toleratedLag*end
 }
 
 // follower is an activity that repeats a recording.
@@ -202,7 +221,7 @@ func (f *follower) Fire() {
 			t.clock.At(f.zero+m.after, f)
 			return
 		}
-		switch t.standIns.lag = max(t.standIns.lag, now-f.zero-m.after); m.kind {
+		switch f.lag = max(f.lag, now-f.zero-m.after); m.kind {
 		case endMark:
 			f.done()
 			return

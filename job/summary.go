@@ -1,6 +1,7 @@
 package job
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/warpline/warpline/clock"
@@ -33,6 +34,7 @@ func (t *trial) summarise(r *Result, spans bool) {
 		r.FlowsOneIn = t.oneIn
 	}
 	ends := make([]clock.Time, t.ranks)
+	r.Steps = make([]StepResult, 0, len(t.nodes))
 	for _, n := range t.nodes {
 		r.Steps = append(r.Steps, t.stepResult(n))
 		for _, a := range t.activitiesOf(n) {
@@ -79,19 +81,33 @@ func (t *trial) stepResult(n *node) StepResult {
 	return s
 }
 
-// criticalPath walks back from the end, from each activity to whichever last held it up.
+// stretch is a part of an activity.
+type stretch struct {
+	*activity
+	from, to clock.Time
+}
+
+// critical walks back from the end, from each activity to whichever last held it up.
+func (t *trial) critical() iter.Seq[stretch] {
+	return func(yield func(stretch) bool) {
+		a, held := t.last(), map[*activity]bool{}
+		for now := a.end; a != nil; {
+			from, before := a.start, a.cause
+			if a.holder != nil && a.heldUntil > a.start && a.heldUntil <= now && !held[a] {
+				from, before, held[a] = a.heldUntil, a.holder, true
+			}
+			if from < now && !yield(stretch{a, from, now}) {
+				return
+			}
+			a, now = before, from
+		}
+	}
+}
+
 func (t *trial) criticalPath() []Span {
 	path := []Span{}
-	a := t.last()
-	for now := a.end; a != nil; {
-		from, before := a.start, a.cause
-		if a.holder != nil && a.heldUntil > a.start && a.heldUntil <= now {
-			from, before, a.holder = a.heldUntil, a.holder, nil
-		}
-		if from < now {
-			path = append(path, Span{a.node.index, a.rank.number, from.Micros(), now.Micros()})
-		}
-		a, now = before, from
+	for s := range t.critical() {
+		path = append(path, Span{s.node.index, s.rank.number, s.from.Micros(), s.to.Micros()})
 	}
 	slices.Reverse(path)
 	return path

@@ -14,6 +14,11 @@ type teams struct {
 	ranks   Ranks        // of them all, in order
 }
 
+type teamsKey struct {
+	listed       string
+	size, stride int
+}
+
 // seat is a rank's team, and its place there.
 type seat struct{ team, place int }
 
@@ -34,7 +39,10 @@ func (t *teams) size() (int, error) {
 }
 
 func (g *graph) teamsOf(s *Step) (*teams, error) {
-	key := fmt.Sprint(s.Teams, s.TeamSize, s.TeamStride)
+	key := teamsKey{size: s.TeamSize, stride: s.TeamStride}
+	for _, team := range s.Teams {
+		key.listed += team.String() + ";"
+	}
 	if t := g.teams[key]; t != nil {
 		return t, nil
 	}

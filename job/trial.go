@@ -59,6 +59,7 @@ type activity struct {
 	// For the critical path: the one whose end let it start, and one that held it up afterwards, until when.
 	cause, holder *activity
 	heldUntil     clock.Time
+	lag           clock.Time // that it waited for its stand-in
 }
 
 type state uint8

@@ -18,6 +18,7 @@ import (
 type Trace struct {
 	set
 	nodes map[int][]*node // by rank, each after those that it depends on
+	size  int
 }
 
 // Open reads the trace that a path [Names].
@@ -26,19 +27,19 @@ func Open(path string) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, left := &Trace{files, map[int][]*node{}}, maxNodes
+	t := &Trace{set: files, nodes: map[int][]*node{}}
 	for _, rank := range slices.Sorted(maps.Keys(files.paths)) {
 		if rank >= job.MaxRanks {
 			return nil, fmt.Errorf("%s: a job has at most %d ranks", files.paths[rank], job.MaxRanks)
 		}
-		nodes, err := readFile(files.paths[rank], left)
+		nodes, err := readFile(files.paths[rank], maxNodes-t.size)
 		if err != nil {
 			return nil, err
 		}
 		if t.nodes[rank], err = inOrder(files.paths[rank], nodes); err != nil {
 			return nil, err
 		}
-		left -= len(nodes)
+		t.size += len(nodes)
 	}
 	return t, nil
 }
@@ -76,7 +77,7 @@ func (t *Trace) Job(ranks int) (j *job.Job, notes []string, err error) {
 	if err := cmp.Or(x.checkFiles(), x.findGroups()); err != nil {
 		return nil, nil, err
 	}
-	j = &job.Job{Name: t.prefix, Ranks: ranks}
+	j = &job.Job{Name: t.prefix, Ranks: ranks, Steps: make([]job.Step, 0, t.size)}
 	for _, rank := range slices.Sorted(maps.Keys(t.nodes)) {
 		names := make(map[uint64]string, len(t.nodes[rank]))
 		for _, n := range t.nodes[rank] {
