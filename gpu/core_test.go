@@ -128,6 +128,32 @@ func TestABarrierWaitsForTheSlowestWarpButNotForOneThatExited(t *testing.T) {
 	wantEqual(t, "cycles", r.Cycles, 1+400+1+20+4)
 }
 
+func dawdle(w *kernel.Builder, n int) { w.Loop(n, func(int) { w.Op("FFMA", 1, 1) }) }
+
+func TestAWarpThatArrivesAndExitsCountsOnce(t *testing.T) {
+	r := run(t, testSpec(t), shape(1, 3), func(w *kernel.Builder) {
+		dawdle(w, 1+w.Warp%2*100)
+		if w.Warp < 2 {
+			w.Imm("BAR.ARV", 1, 96)
+			return
+		}
+		w.Imm("BAR.SYNC", 1, 96)
+		dawdle(w, 100)
+	})
+	wantEqual(t, "cycles", r.Cycles, 1+400+1+20+400)
+}
+
+func TestBarriersKnownOnlyByTheirCountDoNotDeadlock(t *testing.T) {
+	// Warps 0 and 1 meet at one barrier, and 2 and 3 at another. Warp 0 is late, so warp 1 is paired with the wrong ones.
+	r := run(t, testSpec(t), shape(1, 4), func(w *kernel.Builder) {
+		dawdle(w, 1+100*(1-min(w.Warp, 1)))
+		w.Loop(4, func(int) { w.Imm("BAR.SYNC", 64) })
+		w.Imm("BAR.SYNC", 0)
+		w.Op("EXIT", none)
+	})
+	wantNear(t, "cycles", float64(r.Cycles), 400+5*20, 0.03)
+}
+
 func TestADeadlockNamesItsPlace(t *testing.T) {
 	_, err := tryOn(newDevice(t, testSpec(t), gpu.Options{}), shape(1, 2), func(w *kernel.Builder) {
 		w.Imm("BAR.SYNC", int64(1+w.Warp), 0)

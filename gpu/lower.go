@@ -79,7 +79,7 @@ func (l *lowering) extend(code []kernel.Instr) error {
 		l.operands(&o, in)
 		switch o.Effect {
 		case sass.BarrierSync, sass.BarrierArrive:
-			o.barrier = barrierOf(in.Immediates)
+			o.barrier = barrierOf(in)
 		case sass.WaitCopies, sass.WaitProducts:
 			o.openGroups = openGroupsOf(in.Immediates)
 		}

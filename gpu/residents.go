@@ -42,8 +42,10 @@ type block struct {
 	running    int // warps with instructions left to issue
 	unfinished int // warps that have not ended
 	start, end Cycle
-	exitAt     Cycle // of its last instruction
+	exitAt     Cycle  // of its last instruction
+	exited     uint64 // warps, by slot
 	barriers   []barrier
+	guessed    bool // one of them was
 	mbarriers  []mbarrier
 	cluster    *cluster
 	rank       int

@@ -109,10 +109,11 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 	if !w.exited {
 		w.exited = true
 		b.running--
-		b.exitAt = now
+		b.exitAt, b.exited = now, b.exited|w.bit
 		for i := range b.barriers {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}
+		s.forgiveGuess(b, now)
 		s.passClusterIfFull(b, now)
 	}
 	if w.inFlight > 0 {

@@ -181,7 +181,7 @@ func (s *sm) execute(w *warp, o *op, step kernel.Step, now Cycle) bool {
 	}
 	switch o.effect {
 	case sass.BarrierSync, sass.BarrierArrive:
-		return s.arrive(w, o, now)
+		return s.arrive(w, o, kernel.Values(values), now)
 	case sass.CommitCopies:
 		w.copies.commit()
 	case sass.WaitCopies:
