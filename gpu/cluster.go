@@ -11,8 +11,7 @@ const clusterBarrier = 1 << 31
 
 // cluster is blocks that run at once in one GPC and can signal each other. It does not change once they are placed.
 type cluster struct {
-	sms    []*sm // by rank; nil for a block that the trace lacks
-	blocks int
+	sms []*sm // by rank; nil for a block that the trace lacks
 }
 
 // letter is a change to an mbarrier on another SM. Letters change hands between windows.
@@ -71,12 +70,6 @@ func (s *sm) readMail(now Cycle) {
 	}
 }
 
-// join makes a block a member of a cluster, before either runs.
-func (b *block) join(c *cluster, rank int) {
-	b.cluster, b.rank = c, rank
-	b.initMbarrier(clusterBarrier, c.blocks)
-}
-
 // arriveAtCluster counts a warp at its cluster's barrier. The block arrives, everywhere, with its last warp.
 func (s *sm) arriveAtCluster(w *warp, now Cycle) {
 	if b := w.block; b.cluster == nil && b.mbarrier(clusterBarrier) == nil {
@@ -87,16 +80,34 @@ func (s *sm) arriveAtCluster(w *warp, now Cycle) {
 	s.passClusterIfFull(w.block, now)
 }
 
-func (s *sm) passClusterIfFull(b *block, now Cycle) {
-	if b.atCluster == 0 || b.atCluster < b.running {
-		return
+// leaveCluster stops the cluster's barrier from waiting for a warp that has exited, or with the last one for its block.
+func (s *sm) leaveCluster(w *warp, now Cycle) {
+	b := w.block
+	if w.clusterArrivals > b.passes {
+		b.atCluster--
 	}
+	if b.running > 0 {
+		s.passClusterIfFull(b, now)
+	} else if b.cluster != nil && !b.left {
+		b.left = true
+		s.tellCluster(b, change{offset: clusterBarrier, arrivals: 1, leaves: true, passed: b.passes}, now)
+	}
+}
+
+func (s *sm) passClusterIfFull(b *block, now Cycle) {
+	if b.atCluster > 0 && b.atCluster >= b.running {
+		b.atCluster, b.passes = 0, b.passes+1
+		s.tellCluster(b, change{offset: clusterBarrier, arrivals: 1}, now)
+	}
+}
+
+func (s *sm) tellCluster(b *block, c change, now Cycle) {
 	ranks := 1
-	if b.atCluster = 0; b.cluster != nil {
+	if b.cluster != nil {
 		ranks = len(b.cluster.sms)
 	}
 	for rank := range ranks {
-		s.tell(b, rank, change{offset: clusterBarrier, arrivals: 1}, s.seenAfterArrival(now), now)
+		s.tell(b, rank, c, s.seenAfterArrival(now), now)
 	}
 }
 
@@ -110,12 +121,17 @@ func (d *Device) placeCluster(g *grid, blocks []*kernel.Block) bool {
 		return false
 	}
 	d.clustered = true
-	c := &cluster{sms: make([]*sm, g.launch.Cluster.Size()), blocks: len(blocks)}
+	c, running := &cluster{sms: make([]*sm, g.launch.Cluster.Size())}, make([]*block, 0, len(blocks))
 	for _, source := range blocks {
 		chosen, rank := room[d.dispatcher.policy.Choose(room)], g.launch.ClusterOf(source.At).Rank
 		room = slices.DeleteFunc(room, func(s roomySM) bool { return s.GPC != chosen.GPC || s.ID == chosen.ID })
 		c.sms[rank] = d.sms[chosen.ID]
-		d.send(g, source, chosen, 0).join(c, rank)
+		if b := d.send(g, source, chosen, 0); b.running > 0 {
+			b.cluster, b.rank, running = c, rank, append(running, b)
+		}
+	}
+	for _, b := range running {
+		b.initMbarrier(clusterBarrier, len(running))
 	}
 	return true
 }

@@ -146,6 +146,34 @@ func TestAClusterNeedsOneGPC(t *testing.T) {
 	wantError(t, err, "a cluster of (8,1,1) blocks fits no GPC")
 }
 
+func TestAClustersBarrierWaitsForAllWarpsThatHaveNotExited(t *testing.T) {
+	meet := func(w *kernel.Builder) {
+		w.Op("UCGABAR_ARV", none)
+		w.Op("UCGABAR_WAIT", none)
+	}
+	// The first block's second warp is late. All others of the first two blocks do as each case says.
+	for name, others := range map[string]body{
+		"meet it":             meet,
+		"exit":                func(w *kernel.Builder) { w.Op("EXIT", none) },
+		"arrive and exit":     func(w *kernel.Builder) { w.Op("UCGABAR_ARV", none) },
+		"have no code at all": func(*kernel.Builder) {},
+	} {
+		r := run(t, testSpec(t), clustered(kernel.Linear(3), kernel.Linear(3), 2), func(w *kernel.Builder) {
+			switch {
+			case w.Block == 2:
+				meet(w)
+				dawdle(w, 500)
+			case w.Block == 0 && w.Warp == 1:
+				dawdle(w, 500)
+				meet(w)
+			default:
+				others(w)
+			}
+		})
+		wantNear(t, "cycles when the others "+name, float64(r.Cycles), 2000+180+2000, 0.01)
+	}
+}
+
 func TestCopiesCanArriveAtAnMbarrier(t *testing.T) {
 	r := run(t, testSpec(t), shape(1, 1), func(w *kernel.Builder) {
 		w.InitMbarrier(full, 32)

@@ -22,6 +22,7 @@ type change struct {
 	offset          uint32
 	arrivals, bytes int
 	leaves          bool
+	passed          uint32 // the phases in which one who leaves has arrived already
 }
 
 func (b *block) mbarrier(offset uint32) *mbarrier {
@@ -48,7 +49,10 @@ func (s *sm) apply(b *block, c change, seen stamp, now Cycle) {
 	if m == nil {
 		return
 	}
-	if m.pending, m.bytes = m.pending-c.arrivals, m.bytes+c.bytes; c.leaves {
+	if c.passed <= m.phase {
+		m.pending -= c.arrivals
+	}
+	if m.bytes += c.bytes; c.leaves {
 		m.expected -= c.arrivals
 	}
 	if m.pending <= 0 && m.bytes == 0 {

@@ -49,7 +49,9 @@ type block struct {
 	mbarriers  []mbarrier
 	cluster    *cluster
 	rank       int
-	atCluster  int // warps that have arrived at the cluster's barrier
+	atCluster  int    // running warps that have arrived at the cluster's barrier
+	passes     uint32 // how often all of them have
+	left       bool   // the cluster has been told that none runs any more
 }
 
 func (s *sm) fits(g *grid) bool {

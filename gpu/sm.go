@@ -114,7 +114,7 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}
 		s.forgiveGuess(b, now)
-		s.passClusterIfFull(b, now)
+		s.leaveCluster(w, now)
 	}
 	if w.inFlight > 0 {
 		w.idle.hold(w, stallDrain)
