@@ -2,6 +2,7 @@ package gpu_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/kernel"
@@ -171,6 +172,19 @@ func TestAClustersBarrierWaitsForAllWarpsThatHaveNotExited(t *testing.T) {
 			}
 		})
 		wantNear(t, "cycles when the others "+name, float64(r.Cycles), 2000+180+2000, 0.01)
+	}
+}
+
+func TestLongRowsOfClustersCostNoMoreThanShortOnes(t *testing.T) {
+	const blocks = 60_000
+	took := func(grid kernel.Dim) time.Duration {
+		began := time.Now()
+		r := run(t, testSpec(t), clustered(grid, kernel.Dim{X: 1, Y: 2, Z: 1}, 1), func(w *kernel.Builder) { w.Op("EXIT", none) })
+		wantEqual(t, "blocks", r.Blocks, blocks)
+		return time.Since(began)
+	}
+	if short, long := took(kernel.Dim{X: 2, Y: blocks / 2, Z: 1}), took(kernel.Dim{X: blocks / 2, Y: 2, Z: 1}); long > 20*short {
+		t.Errorf("two long rows take %v, and many short ones %v", long, short)
 	}
 }
 
