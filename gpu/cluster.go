@@ -88,8 +88,7 @@ func (s *sm) leaveCluster(w *warp, now Cycle) {
 	}
 	if b.running > 0 {
 		s.passClusterIfFull(b, now)
-	} else if b.cluster != nil && !b.left {
-		b.left = true
+	} else if b.cluster != nil {
 		s.tellCluster(b, change{offset: clusterBarrier, arrivals: 1, leaves: true, passed: b.passes}, now)
 	}
 }

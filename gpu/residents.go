@@ -51,7 +51,6 @@ type block struct {
 	rank       int
 	atCluster  int    // running warps that have arrived at the cluster's barrier
 	passes     uint32 // how often all of them have
-	left       bool   // the cluster has been told that none runs any more
 }
 
 func (s *sm) fits(g *grid) bool {

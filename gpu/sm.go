@@ -110,11 +110,11 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 		w.exited = true
 		b.running--
 		b.exitAt, b.exited = now, b.exited|w.bit
+		s.leaveCluster(w, now)
 		for i := range b.barriers {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}
 		s.forgiveGuess(b, now)
-		s.leaveCluster(w, now)
 	}
 	if w.inFlight > 0 {
 		w.idle.hold(w, stallDrain)
