@@ -57,6 +57,14 @@ func InResult(path string, keys ...string) string { return path + keysMark + str
 
 const keysMark = "#"
 
+// FileOf is a source without the keys that [InResult] adds.
+func FileOf(source string) string {
+	if path, _, ok := splitResult(source); ok {
+		return path
+	}
+	return source
+}
+
 // splitResult undoes [InResult], if the source is a stored result.
 func splitResult(source string) (path string, keys []string, ok bool) {
 	if i := strings.LastIndex(source, keysMark); !IsResult(source) && i >= 0 {

@@ -170,8 +170,8 @@ func RunTask(ctx context.Context, manifestPath string, task int, ended func(*Out
 	if err != nil {
 		return err
 	}
-	for _, o := range Unfinished(store.Look(mine)) { // one at a time, since the job's memory is that of one
-		if err := store.Run(ctx, []*Outcome{o}, runtime.GOMAXPROCS(0), ended); err != nil {
+	for p := range slices.Chunk(mine, 1) { // one at a time, since the job's memory is that of one
+		if err := store.Run(ctx, Unfinished(store.Look(p)), runtime.GOMAXPROCS(0), ended); err != nil {
 			return err
 		}
 	}

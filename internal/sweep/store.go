@@ -3,7 +3,9 @@ package sweep
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,8 +18,8 @@ import (
 
 // Store is a sweep's folder of results. A point's file appears whole or not at all.
 type Store struct {
-	dir, executable string
-	*keyer
+	dir string
+	keyer
 }
 
 // OpenStore keeps in dir the results of running this executable in folder.
@@ -26,12 +28,11 @@ func OpenStore(dir, folder string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{executable: executable}
-	if s.dir, err = filepath.Abs(dir); err != nil {
+	if err := copyFile(io.Discard, executable); err != nil { // or all builds would have one key
 		return nil, err
 	}
-	s.keyer, err = newKeyer(executable, folder)
-	return s, err
+	dir, err = filepath.Abs(dir)
+	return &Store{dir, keyer{executable: executable, folder: folder}}, err
 }
 
 // State is how far a point has come.
@@ -60,13 +61,15 @@ const (
 
 // Look reads what is stored for each point.
 func (s *Store) Look(points []Point) []Outcome {
-	outcomes := make([]Outcome, len(points))
+	outcomes, files := make([]Outcome, len(points)), s.survey()
 	for i, p := range points {
-		outcomes[i] = Outcome{Point: p, file: filepath.Join(pointsFolder, s.key(p.Args)+".json")}
+		outcomes[i] = Outcome{Point: p, file: files.fileOf(p)}
 		s.read(&outcomes[i])
 	}
 	return outcomes
 }
+
+func (s *survey) fileOf(p Point) string { return filepath.Join(pointsFolder, s.key(p.Args)+".json") }
 
 func (s *Store) read(o *Outcome) {
 	path := filepath.Join(s.dir, o.file)
@@ -108,11 +111,28 @@ func (s *Store) Run(ctx context.Context, todo []*Outcome, cores int, ended func(
 	return group.Wait()
 }
 
+var errChanged = errors.New("the executable or an input changed after the sweep began")
+
+// output runs a point. What it gives counts only if the point's key holds both before and after.
+func (s *Store) output(o *Outcome, child *exec.Cmd) ([]byte, error) {
+	if s.survey().fileOf(o.Point) != o.file {
+		return nil, errChanged
+	}
+	result, err := child.Output()
+	if err == nil && s.survey().fileOf(o.Point) != o.file {
+		return nil, errChanged
+	}
+	return result, err
+}
+
 func (s *Store) run(ctx context.Context, o *Outcome, threads int) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	var messages bytes.Buffer
 	child := exec.CommandContext(ctx, s.executable, o.Args...)
 	child.Dir, child.Stderr, child.Env = s.folder, &messages, append(os.Environ(), fmt.Sprint("GOMAXPROCS=", threads))
-	result, err := child.Output()
+	result, err := s.output(o, child)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
