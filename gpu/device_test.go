@@ -125,6 +125,7 @@ func TestAnImpossibleSpecNamesItsKey(t *testing.T) {
 		"sms=0": "sms", "sm.max_warps=65": "sm.max_warps", "sm.scheduler=best": "sm.scheduler", "l2.size_kib=1": "l2.size_kib",
 		"l1.size_kib=16": "l1.size_kib", "ops.fp32.unit=gpu": "ops.fp32.unit", "dram.bank_groups=64": "dram.bank_groups",
 		"map.interleave_bytes=300": "map.interleave_bytes", "l2.slices_per_channel=3": "l2.split", "clock_mhz=nan": "clock_mhz",
+		"tensor.warp_share=1e-300": "tensor.warp_share", "l2.far_bytes_per_cycle=1e-9": "l2.far_bytes_per_cycle",
 	} {
 		spec, err := gpu.LoadSpec("a100")
 		check(t, err)

@@ -21,7 +21,7 @@ type copied struct {
 func newBridge(spec *L2Spec) bridge {
 	b := bridge{latency: Cycle(spec.FarCycles).ticks(), arriveAt: neverTick}
 	if spec.FarBytesPerCycle > 0 {
-		b.sectorTime = ticksOf(min(SectorBytes/spec.FarBytesPerCycle, 1e6))
+		b.sectorTime = ticksOf(SectorBytes / spec.FarBytesPerCycle)
 	}
 	return b
 }

@@ -14,6 +14,8 @@ const (
 	maxSlices     = 4096
 	maxLayoutBits = 64
 	maxL1TotalKiB = 2 << 20
+	// leastRate keeps the times that follow from a rate within a tick's range.
+	leastRate = 0.001
 )
 
 // Validate refuses a spec that describes no possible GPU, naming the key. The spec may name the given policies besides
@@ -54,6 +56,10 @@ func (s *Spec) checkShapes() error {
 		return fmt.Errorf("l2.slices_per_channel is %d, but must be even for l2.split", s.L2.SlicesPerChannel)
 	case s.l2Sets() == 0:
 		return fmt.Errorf("l2.size_kib is %d, too small for %d slices with %d l2.ways of %d bytes", s.L2.SizeKiB, s.slices(), s.L2.Ways, lineBytes)
+	case s.Tensor.WarpShare > 0 && s.Tensor.WarpShare < leastRate:
+		return fmt.Errorf("tensor.warp_share is %g, but must be 0 or at least %g", s.Tensor.WarpShare, leastRate)
+	case s.L2.FarBytesPerCycle > 0 && s.L2.FarBytesPerCycle < leastRate:
+		return fmt.Errorf("l2.far_bytes_per_cycle is %g, but must be 0 or at least %g", s.L2.FarBytesPerCycle, leastRate)
 	case s.DRAM.BankGroups > s.DRAM.Banks:
 		return fmt.Errorf("dram.bank_groups is %d, but there are only %d dram.banks", s.DRAM.BankGroups, s.DRAM.Banks)
 	case s.Map.InterleaveBytes&(s.Map.InterleaveBytes-1) != 0:
