@@ -2,6 +2,7 @@ package micro
 
 import (
 	"context"
+	"slices"
 
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/kernel"
@@ -39,7 +40,7 @@ func instructions(spec *gpu.Spec) []instruction {
 	add(rates.Int8 > 0, "tensor int8", byte)
 	add(cc == 90, "warpgroup f16", "HGMMA.64x256x16.F32")
 	add(cc == 90, "warpgroup fp8", "QGMMA.64x256x32.F32.E4M3.E4M3")
-	return list
+	return slices.DeleteFunc(list, func(in instruction) bool { return spec.PeakGFLOPS(sass.Decode(in.opcode)) == 0 })
 }
 
 // Math measures the arithmetic and matrix instructions that the GPU has.
@@ -52,7 +53,7 @@ func (b bed) math(in instruction) (Math, error) {
 	spec, op := b.Spec(), sass.Decode(in.opcode)
 	work, warps, chains := op.FLOPs*kernel.WarpSize+2*op.MMA.MultiplyAdds(), min(spec.SM.MaxWarps, 4*spec.SM.SubCores), 4
 	if op.MMA.Warpgroup {
-		warps, chains = warps/2, 1
+		warps, chains = max(1, warps/2), 1
 	}
 	program := func(blocks, warps, chains, steps int) kernel.Command {
 		return b.launch(in.name, blocks, warps, firstSum+chains*op.DestRegs).Command(func(w *kernel.Builder) {
