@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/warpline/warpline/gpu"
@@ -96,6 +97,8 @@ func Measure(ctx context.Context, d *gpu.Device, commands []kernel.Command, opti
 		if timing.Limited = summary.Limited; counts && err == nil {
 			timing.Device.Add(d.Spec().Microseconds(summary.Busy))
 			timing.Host.Add(d.Spec().Microseconds(summary.End - summary.Start))
+		} else if timing.Limited && err == nil {
+			return errors.New("a limit stopped a warm-up run, so no run was timed")
 		}
 		return err
 	})

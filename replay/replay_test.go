@@ -83,3 +83,11 @@ func TestSkippedLaunchesCanWarmL2(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitInAWarmUpRunIsAnError(t *testing.T) {
+	d := must(gpu.New(must(gpu.LoadSpec("v100")), gpu.Options{}))
+	_, err := replay.Measure(t.Context(), d, []kernel.Command{reader(0)}, replay.Options{Limits: replay.Limits{Cycles: 100}}, replay.Repeats{Warmup: 1})
+	if err = errors.Join(err, d.Close()); err == nil || err.Error() != "a limit stopped a warm-up run, so no run was timed" {
+		t.Errorf("the error is %v", err)
+	}
+}
