@@ -188,6 +188,20 @@ func TestLongRowsOfClustersCostNoMoreThanShortOnes(t *testing.T) {
 	}
 }
 
+func TestATransferToAnotherBlockEndsItsPhase(t *testing.T) {
+	r := run(t, testSpec(t), clustered(kernel.Linear(2), kernel.Linear(2), 1), func(w *kernel.Builder) {
+		if box := tile(0x800, 64); w.Block == 0 {
+			w.Transfer("UBLKCP.S.S", box, kernel.InCluster(1, full), 0)
+		} else {
+			w.InitMbarrier(full, 1)
+			w.ExpectBytes(full, box.Bytes)
+			w.WaitPhase(full, 0)
+		}
+	})
+	wantNear(t, "cycles", float64(r.Cycles), 64*128/64+170+180, 0.02)
+	wantEqual(t, "sectors read from L2", r.L2.ReadSectors, 0)
+}
+
 func TestCopiesCanArriveAtAnMbarrier(t *testing.T) {
 	r := run(t, testSpec(t), shape(1, 1), func(w *kernel.Builder) {
 		w.InitMbarrier(full, 32)

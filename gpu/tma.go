@@ -27,8 +27,12 @@ type transfer struct {
 }
 
 func (s *sm) startTransfer(w *warp, o *op, step kernel.Step, bulk kernel.Bulk, now Cycle) {
-	id, t := s.tma.transfers.get()
 	info := bulk.Info()
+	if o.Transfer == sass.NoEffect {
+		s.copyToBlock(w.block, info, now)
+		return
+	}
+	id, t := s.tma.transfers.get()
 	*t = transfer{pieces: bulkPieces(t.pieces[:0], bulk), open: 1, warp: w, instr: step.Instr(), multicast: info.Multicast}
 	if o.Transfer != sass.Load {
 		t.group = w.copies.begin()
@@ -39,6 +43,14 @@ func (s *sm) startTransfer(w *warp, o *op, step kernel.Step, bulk kernel.Bulk, n
 	w.inFlight++
 	s.tma.unsent.push(id)
 	s.sendTransfers(now)
+}
+
+// copyToBlock sends shared memory to the block whose mbarrier the transfer names, at the port's pace but past L2.
+func (s *sm) copyToBlock(from *block, info kernel.BulkInfo, now Cycle) {
+	rank, offset := kernel.SplitClusterAddress(info.Barrier)
+	s.tma.free = max(s.tma.free, now.ticks()) + tick(ceilDiv(int(info.Bytes), SectorBytes))*s.portTime
+	done := s.tma.free.cycle() + Cycle(s.spec.Async.TransferCycles+s.spec.Async.ClusterCycles)
+	s.tell(from, rank, change{offset: offset, bytes: -int(info.Bytes)}, stampAt(done, stallCopies), now)
 }
 
 func bulkPieces(pieces []piece, bulk kernel.Bulk) []piece {

@@ -45,7 +45,7 @@ func (d *Device) WarmL2With(ctx context.Context, k kernel.Kernel) error {
 			for _, p := range pieces {
 				d.warmLine(base+p.line, p.sectors, side, op.Effect != sass.Store && op.Effect != sass.Atomic)
 			}
-		} else if e.Bulk != nil && e.Mask != 0 {
+		} else if e.Bulk != nil && e.Mask != 0 && op.Transfer != sass.NoEffect {
 			for _, p := range bulkPieces(nil, e.Bulk) {
 				d.warmLine(p.line, p.sectors, side, op.Transfer == sass.Load)
 			}

@@ -63,6 +63,8 @@ func (op *Op) describeAsync(name string, mods modifiers) {
 		op.Transfer = Atomic
 	case name == "UTMASTG" || name == "UBLKCP" && len(mods) > 0 && mods[0] == "G":
 		op.Transfer = Store
+	case name == "UBLKCP" && len(mods) > 1 && mods[1] == "S": // from one block's shared memory to another's
+		op.Transfer = NoEffect
 	case op.Effect == BulkCopy:
 		op.Transfer = Load
 	}
