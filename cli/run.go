@@ -96,7 +96,9 @@ func (f *runFlags) run(cmd *cobra.Command, workload string) error {
 	if result == nil {
 		return err
 	}
-	if err == nil && f.whatIf {
+	if err != nil {
+		f.timelinePath = "" // the interrupted device may still be adding to it
+	} else if f.whatIf {
 		err = s.addWhatIf(cmd.Context(), result)
 	}
 	result.Workload, result.Options.Kernels, result.Host.Seconds = workload, f.kernels, time.Since(started).Seconds()

@@ -7,7 +7,7 @@ import "github.com/warpline/warpline/kernel"
 type Watcher interface {
 	BlockEnded(BlockStay)
 	WorkEnded(stream uint64, event *Event)
-	// Sample is called at the end of each kernel, and otherwise no sooner than the cycle that it last returned.
+	// Sample is called when work ends and leaves the SMs idle, and otherwise no sooner than the cycle that it last returned.
 	Sample(Totals) (next Cycle)
 }
 
@@ -44,6 +44,9 @@ func (d *Device) watchBlock(s *sm) {
 func (d *Device) watchWork(w *work, event *Event) {
 	if k := event.Kernel; k != nil {
 		d.endedInstructions += k.WarpInstructions
+	}
+	// Beside other kernels, some SMs have run ahead to the end of the window, and their counts would be too high.
+	if len(d.grids) == 0 {
 		d.sample()
 	}
 	d.watcher.WorkEnded(w.stream, event)

@@ -149,7 +149,7 @@ var twins = []struct {
 	{"one warp a block", findings.LowOccupancy, "at least 64 threads", 0, func(faulty bool) kernel.Command {
 		return chase(grid(pick(faulty, 256, 128), pick(faulty, 32, 64)))
 	}},
-	{"one block too many", findings.LastWave, "1 full wave of 8, and a last one that is 12% full", 0, func(faulty bool) kernel.Command {
+	{"one block too many", findings.LastWave, "1 full wave of 8, and a last one of only 1.", 0, func(faulty bool) kernel.Command {
 		blocks := pick(faulty, 9, 8)
 		return grid(blocks, 1024).Command(func(w *kernel.Builder) { independentMath(w, 72*8/blocks*4) })
 	}},
@@ -274,6 +274,15 @@ func TestAKernelIsNotBlamedForItsNeighbours(t *testing.T) {
 	}
 	if d := second(128, 24); d.Limit != "other kernels" || len(d.Findings) > 1 {
 		t.Errorf("behind a long kernel: %+v", d)
+	}
+}
+
+func TestBlocksThatEndBeforeTheNextArriveMakeNoWaves(t *testing.T) {
+	spec := smallGPU(t)
+	check(t, spec.Set("launch.block_interval_cycles=100"))
+	_, d := run(t, spec, grid(sms*spec.SM.MaxBlocks+1, 32).Command(func(w *kernel.Builder) { independentMath(w, 8) }))
+	if f, found := find(d, findings.LastWave); found || d.Limit != "block dispatch" {
+		t.Errorf("%s: %+v", d.Limit, f)
 	}
 }
 

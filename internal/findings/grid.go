@@ -59,7 +59,7 @@ func Wave(spec *gpu.Spec, k *gpu.KernelResult) int64 {
 }
 
 func (k *subject) lastWave() *Finding {
-	const leastLoss = 0.1
+	const leastLoss, mostUnexplained = 0.1, 0.3
 	wave := Wave(k.spec, k.KernelResult)
 	full, last := k.Blocks/wave, k.Blocks%wave
 	if full == 0 || last == 0 || !k.ranWhole() {
@@ -71,14 +71,15 @@ func (k *subject) lastWave() *Finding {
 	if k.Blocks <= int64(k.Occupancy.BlocksPerSM*k.spec.SMs) {
 		empty = 1 - float64(k.SMCycles)/float64(k.spec.SMs)/k.span
 	}
-	loss := min(empty, float64(wave-last)/float64(wave*(full+1)), 1-k.sharedBusy)
-	if loss < leastLoss {
+	explained := float64(wave-last) / float64(wave*(full+1))
+	loss := min(empty, explained, 1-k.sharedBusy)
+	if loss < leastLoss || empty-explained > mostUnexplained { // then the other waves were never full either
 		return nil
 	}
 	return &Finding{
 		Kind: LastWave, Title: "A part-filled last wave", Lift: LiftLastWave, AtStake: loss,
-		Evidence: fmt.Sprintf("Its %s blocks make %s of %s, and a last one that is %s full.",
-			humanize.Comma(k.Blocks), counted(int(full), "full wave"), humanize.Comma(wave), percent(ratio(last, wave))),
+		Evidence: fmt.Sprintf("Its %s blocks make %s of %s, and a last one of only %s.",
+			humanize.Comma(k.Blocks), counted(int(full), "full wave"), humanize.Comma(wave), humanize.Comma(last)),
 		Suggestion: fmt.Sprintf("Divide the work among %s or %s blocks, or among many smaller ones, or run another kernel beside it.",
 			humanize.Comma(full*wave), humanize.Comma((full+1)*wave)),
 	}

@@ -82,7 +82,7 @@ func (d *device) readings(i int) [5]reading {
 		return float64(sectors*gpu.SectorBytes) / d.spec.Microseconds(cycles) / 1000
 	}
 	return [...]reading{
-		{"issue", "instructions an SM a cycle", float64(to.WarpInstructions-from.WarpInstructions) / float64(cycles) / float64(d.spec.SMs)},
+		{"IPC", "per SM", float64(to.WarpInstructions-from.WarpInstructions) / float64(cycles) / float64(d.spec.SMs)},
 		{"occupancy", "%", 100 * float64(from.ResidentWarps) / float64(d.spec.SMs*d.spec.SM.MaxWarps)},
 		{"L2", "GB/s", rate(to.L2Sectors - from.L2Sectors)},
 		{"DRAM read", "GB/s", rate(to.DRAMReadSectors - from.DRAMReadSectors)},
