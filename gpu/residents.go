@@ -42,12 +42,15 @@ type block struct {
 	running    int // warps with instructions left to issue
 	unfinished int // warps that have not ended
 	start, end Cycle
-	exitAt     Cycle // of its last instruction
+	exitAt     Cycle  // of its last instruction
+	exited     uint64 // warps, by slot
 	barriers   []barrier
+	guessed    bool // one of them was
 	mbarriers  []mbarrier
 	cluster    *cluster
 	rank       int
-	atCluster  int // warps that have arrived at the cluster's barrier
+	atCluster  int    // running warps that have arrived at the cluster's barrier
+	passes     uint32 // how often all of them have
 }
 
 func (s *sm) fits(g *grid) bool {
