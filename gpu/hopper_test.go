@@ -2,6 +2,7 @@ package gpu_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/warpline/warpline/gpu"
 	"github.com/warpline/warpline/kernel"
@@ -144,6 +145,61 @@ func TestAClusterNeedsOneGPC(t *testing.T) {
 	}
 	_, err := spec.Occupancy(clustered(kernel.Linear(8), kernel.Linear(8), 1))
 	wantError(t, err, "a cluster of (8,1,1) blocks fits no GPC")
+}
+
+func TestAClustersBarrierWaitsForAllWarpsThatHaveNotExited(t *testing.T) {
+	meet := func(w *kernel.Builder) {
+		w.Op("UCGABAR_ARV", none)
+		w.Op("UCGABAR_WAIT", none)
+	}
+	// The first block's second warp is late. All others of the first two blocks do as each case says.
+	for name, others := range map[string]body{
+		"meet it":             meet,
+		"exit":                func(w *kernel.Builder) { w.Op("EXIT", none) },
+		"arrive and exit":     func(w *kernel.Builder) { w.Op("UCGABAR_ARV", none) },
+		"have no code at all": func(*kernel.Builder) {},
+	} {
+		r := run(t, testSpec(t), clustered(kernel.Linear(3), kernel.Linear(3), 2), func(w *kernel.Builder) {
+			switch {
+			case w.Block == 2:
+				meet(w)
+				dawdle(w, 500)
+			case w.Block == 0 && w.Warp == 1:
+				dawdle(w, 500)
+				meet(w)
+			default:
+				others(w)
+			}
+		})
+		wantNear(t, "cycles when the others "+name, float64(r.Cycles), 2000+180+2000, 0.01)
+	}
+}
+
+func TestLongRowsOfClustersCostNoMoreThanShortOnes(t *testing.T) {
+	const blocks = 60_000
+	took := func(grid kernel.Dim) time.Duration {
+		began := time.Now()
+		r := run(t, testSpec(t), clustered(grid, kernel.Dim{X: 1, Y: 2, Z: 1}, 1), func(w *kernel.Builder) { w.Op("EXIT", none) })
+		wantEqual(t, "blocks", r.Blocks, blocks)
+		return time.Since(began)
+	}
+	if short, long := took(kernel.Dim{X: 2, Y: blocks / 2, Z: 1}), took(kernel.Dim{X: blocks / 2, Y: 2, Z: 1}); long > 20*short {
+		t.Errorf("two long rows take %v, and many short ones %v", long, short)
+	}
+}
+
+func TestATransferToAnotherBlockEndsItsPhase(t *testing.T) {
+	r := run(t, testSpec(t), clustered(kernel.Linear(2), kernel.Linear(2), 1), func(w *kernel.Builder) {
+		if box := tile(0x800, 64); w.Block == 0 {
+			w.Transfer("UBLKCP.S.S", box, kernel.InCluster(1, full), 0)
+		} else {
+			w.InitMbarrier(full, 1)
+			w.ExpectBytes(full, box.Bytes)
+			w.WaitPhase(full, 0)
+		}
+	})
+	wantNear(t, "cycles", float64(r.Cycles), 64*128/64+170+180, 0.02)
+	wantEqual(t, "sectors read from L2", r.L2.ReadSectors, 0)
 }
 
 func TestCopiesCanArriveAtAnMbarrier(t *testing.T) {

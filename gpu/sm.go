@@ -109,11 +109,12 @@ func (s *sm) finish(w *warp, floor stamp, now Cycle) {
 	if !w.exited {
 		w.exited = true
 		b.running--
-		b.exitAt = now
+		b.exitAt, b.exited = now, b.exited|w.bit
+		s.leaveCluster(w, now)
 		for i := range b.barriers {
 			s.releaseIfFull(b, &b.barriers[i], now)
 		}
-		s.passClusterIfFull(b, now)
+		s.forgiveGuess(b, now)
 	}
 	if w.inFlight > 0 {
 		w.idle.hold(w, stallDrain)

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -30,7 +32,7 @@ type deviceState struct {
 	reservations map[gpu.WorkID]func(sms []int)
 	accesses     map[int]clock.Handler
 	lastAccess   int
-	wakings      int // by a signal or a launch
+	wakings      int // that make an earlier sight of starving SMs stale
 	starving     bool
 
 	// What its last advance came to. It goes no further until the clock has reached the event.
@@ -54,10 +56,15 @@ func (d *device) timeOf(c gpu.Cycle) clock.Time {
 	return clock.Time(float64(c-d.zero) * float64(clock.Microsecond) / d.Spec().ClockMHz)
 }
 
+// lastCycle is some hours, and well within what a device can count.
+const lastCycle = gpu.Never / 4
+
 // rouse brings a device that has had nothing to do up to the clock, ready for a change from outside.
 func (d *device) rouse() {
 	t := d.trial
-	if now := d.cycleAt(t.clock.Now()); d.event == nil && d.Now() < now {
+	if now := d.cycleAt(t.clock.Now()); now > lastCycle {
+		t.err = cmp.Or(t.err, fmt.Errorf("the job runs past the limit of %d cycles for a simulated GPU", lastCycle))
+	} else if d.event == nil && d.Now() < now {
 		if d.advance(min(now, d.NextActivity())); d.err != nil || d.event != nil {
 			t.collect(d)
 		}
@@ -117,7 +124,7 @@ var origins = [...]gpu.Origin{fabric.Inside: gpu.Inside, fabric.Outside: gpu.Out
 // Access implements [fabric.Memory]. The memory of a rank that is not simulated keeps pace with anything.
 func (t *trial) Access(a fabric.Access, done clock.Handler) {
 	d := t.members[a.Rank].device
-	if d == nil || a.Bytes == 0 {
+	if d == nil {
 		done.Fire()
 		return
 	}
@@ -139,6 +146,7 @@ func (d *device) Fire() {
 	event, t := d.event, d.trial
 	d.event = nil
 	d.rouse()
+	d.feed()
 	if granted := d.reservations[event.Work]; granted != nil {
 		delete(d.reservations, event.Work)
 		granted(event.SMs)

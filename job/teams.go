@@ -14,6 +14,11 @@ type teams struct {
 	ranks   Ranks        // of them all, in order
 }
 
+type teamsKey struct {
+	listed       string
+	size, stride int
+}
+
 // seat is a rank's team, and its place there.
 type seat struct{ team, place int }
 
@@ -34,7 +39,10 @@ func (t *teams) size() (int, error) {
 }
 
 func (g *graph) teamsOf(s *Step) (*teams, error) {
-	key := fmt.Sprint(s.Teams, s.TeamSize, s.TeamStride)
+	key := teamsKey{size: s.TeamSize, stride: s.TeamStride}
+	for _, team := range s.Teams {
+		key.listed += team.String() + ";"
+	}
 	if t := g.teams[key]; t != nil {
 		return t, nil
 	}
@@ -44,7 +52,9 @@ func (g *graph) teamsOf(s *Step) (*teams, error) {
 	switch {
 	case len(s.Teams) > 0 && (s.TeamSize != 0 || s.TeamStride != 0):
 		return nil, errors.New("it lists its teams, so it takes no team_size or team_stride")
-	case size < 1 || stride < 1 || max(size, stride) > g.ranks || g.ranks%(size*stride) != 0:
+	case s.TeamSize < 0 || s.TeamStride < 0:
+		return nil, errors.New("its team_size and team_stride cannot be negative")
+	case size < 1 || max(size, stride) > g.ranks || g.ranks%(size*stride) != 0:
 		return nil, fmt.Errorf("%d ranks cannot be cut into teams of %d that lie %d apart", g.ranks, size, stride)
 	case len(s.Teams) == 0:
 		t.members = make([]Ranks, g.ranks/size)
@@ -93,8 +103,10 @@ func (g *graph) place(n *node) (err error) {
 	if n.teams, err = g.teamsOf(n.Step); err != nil {
 		return err
 	}
-	if n.ranks = n.teams.ranks; len(n.Ranks) == 0 {
+	if n.ranks = n.teams.ranks; n.Ranks == nil {
 		return nil
+	} else if len(n.Ranks) == 0 {
+		return errors.New("its list of ranks is empty")
 	}
 	if n.ranks, err = g.sorted(n.Ranks); err != nil {
 		return err
