@@ -3,6 +3,7 @@ package gpu
 import (
 	"embed"
 	"io/fs"
+	"path/filepath"
 	"strings"
 
 	"github.com/warpline/warpline/internal/specfile"
@@ -19,7 +20,11 @@ func Presets() []string { return specfile.Names(presets) }
 // LoadSpec reads a preset by its name, or by its path a TOML file or the JSON of an earlier result.
 func LoadSpec(nameOrPath string) (*Spec, error) {
 	spec := new(Spec)
-	return spec, specfile.Load(spec, presets, nameOrPath)
+	err := specfile.Load(spec, presets, nameOrPath)
+	if spec.Extends != "" && PresetText(spec.Name) != nil && PresetText(nameOrPath) == nil { // a changed preset must not pass for the original
+		spec.Name = strings.TrimSuffix(filepath.Base(nameOrPath), filepath.Ext(nameOrPath))
+	}
+	return spec, err
 }
 
 // MarshalJSON writes every number under its TOML key.
