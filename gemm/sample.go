@@ -169,7 +169,10 @@ func (s *sampler) ends() float64 {
 	}
 	x0, y0 := at(short)
 	x1, y1 := at(long)
-	return y1 + max(0, y1-y0)*(float64(total)-x1)/(x1-x0)
+	// Blocks can fall on SMs differently in the two runs, but no iteration outruns the busiest SM's multipliers.
+	fastest, _ := s.iterationCycles()
+	fastest *= float64(ceilDiv(len(m.jobs), s.sms)) / float64(len(m.jobs))
+	return y1 + max(fastest, (y1-y0)/(x1-x0))*(float64(total)-x1)
 }
 
 // steadyWave is what one more wave adds: that for short pieces, and the rest of K at the main loop's pace.

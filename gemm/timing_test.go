@@ -64,6 +64,14 @@ func TestALongProductNearsTheTensorPeakAndNeverPassesIt(t *testing.T) {
 	}
 }
 
+func TestNoScaledTimeOutrunsTheBusiestSM(t *testing.T) {
+	timing := must(planOf(t, preset(t, "a100"), product(1184, 4096, 5504), "128x128x32/s5/w2x2").Time(t.Context(), gemm.Options{}))(t)
+	const tilesOnOneSM, multiplyAdds = 3, 1024 // of 320 on 108 SMs; in a cycle
+	if least := tilesOnOneSM * 128 * 128 * 5504 / multiplyAdds / timing.ClockMHz; timing.TimeUS < least {
+		t.Errorf("it takes %v us, but its products alone take %v", timing.TimeUS, least)
+	}
+}
+
 func TestAnExactTimeIsThatOfThePlansCommands(t *testing.T) {
 	plan := planOf(t, preset(t, "a100"), product(256, 256, 1024), "64x64x64/s3/w2x2/splitk4")
 	launches := simulate(t, plan.UnderLoad(), plan.Commands(gemm.Placement{}))
