@@ -21,8 +21,9 @@ func Presets() []string { return specfile.Names(presets) }
 func LoadSpec(nameOrPath string) (*Spec, error) {
 	spec := new(Spec)
 	err := specfile.Load(spec, presets, nameOrPath)
-	if spec.Extends != "" && PresetText(spec.Name) != nil && PresetText(nameOrPath) == nil { // a changed preset must not pass for the original
-		spec.Name = strings.TrimSuffix(filepath.Base(nameOrPath), filepath.Ext(nameOrPath))
+	// A file that changes a preset must not pass for the original.
+	if stem, isFile := strings.CutSuffix(filepath.Base(nameOrPath), ".toml"); isFile && spec.Extends != "" && PresetText(spec.Name) != nil {
+		spec.Name = stem
 	}
 	return spec, err
 }
