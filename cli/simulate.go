@@ -37,11 +37,5 @@ func interruptibly(ctx context.Context, job func() error) error {
 
 // onDevice runs a job on a new device.
 func onDevice(ctx context.Context, spec *gpu.Spec, options gpu.Options, job func(*gpu.Device) error) error {
-	return interruptibly(ctx, func() error {
-		device, err := gpu.New(spec, options)
-		if err != nil {
-			return err
-		}
-		return errors.Join(job(device), device.Close())
-	})
+	return interruptibly(ctx, func() error { return gpu.With(spec, options, job) })
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/pelletier/go-toml/v2"
@@ -34,9 +33,9 @@ func newSystemsCommand() *cobra.Command {
 				return usageErrorf("--set needs the name of a system")
 			case len(args) == 0:
 				return listSystems(w, asJSON)
-			case systemPresetText(collective.LibraryPresets(), args[0]) != nil:
+			case specfile.PresetText(collective.LibraryPresets(), args[0]) != nil:
 				return showSystemPart(w, collective.LibraryPresets(), collective.LoadLibrary, args[0], overrides, asJSON)
-			case systemPresetText(shmem.ProviderPresets(), args[0]) != nil:
+			case specfile.PresetText(shmem.ProviderPresets(), args[0]) != nil:
 				return showSystemPart(w, shmem.ProviderPresets(), shmem.LoadProvider, args[0], overrides, asJSON)
 			}
 			return showSystemPart(w, fabric.Presets(), fabric.Load, args[0], overrides, asJSON)
@@ -45,11 +44,6 @@ func newSystemsCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&overrides, "set", nil, "override KEY=VALUE")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
-}
-
-func systemPresetText(presets fs.FS, name string) []byte {
-	text, _ := fs.ReadFile(presets, strings.ToLower(name)+".toml") // nil if there is none
-	return text
 }
 
 // showSystemPart prints an untouched preset as it is written, for the sake of its sources.
@@ -61,7 +55,7 @@ func showSystemPart[T any](w io.Writer, presets fs.FS, load func(string, ...stri
 	if asJSON {
 		return writeJSON(w, spec)
 	}
-	if text := systemPresetText(presets, name); text != nil && len(overrides) == 0 {
+	if text := specfile.PresetText(presets, name); text != nil && len(overrides) == 0 {
 		_, err = w.Write(text)
 		return err
 	}

@@ -234,7 +234,7 @@ func (s *sampler) launchOn(spec *gpu.Spec, command kernel.Command, watch func(*g
 		return
 	}
 	s.options.Threads = 1
-	s.err = onDevice(spec, s.options, func(d *gpu.Device) error {
+	s.err = gpu.With(spec, s.options, func(d *gpu.Device) error {
 		k, err := command.Open()
 		if err == nil {
 			_, err = d.Launch(k)

@@ -89,20 +89,12 @@ func (p *Plan) measure(ctx context.Context, options Options) (runs replay.Spread
 	if options.Warm {
 		options.Repeats.Warmup = max(1, options.Repeats.Warmup)
 	}
-	err = onDevice(p.spec, options.Device, func(d *gpu.Device) error {
+	err = gpu.With(p.spec, options.Device, func(d *gpu.Device) error {
 		timing, err := replay.Measure(ctx, d, p.Commands(Placement{}), replay.Options{OnProgress: options.OnProgress}, options.Repeats)
 		runs = timing.Device
 		return err
 	})
 	return runs, err
-}
-
-func onDevice(spec *gpu.Spec, options gpu.Options, use func(*gpu.Device) error) error {
-	d, err := gpu.New(spec, options)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(d), d.Close())
 }
 
 // Effort is the engine's work, in the time that it takes over one arithmetic instruction.

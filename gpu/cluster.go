@@ -3,6 +3,7 @@ package gpu
 import (
 	"slices"
 
+	"github.com/warpline/warpline/gpu/policy"
 	"github.com/warpline/warpline/kernel"
 )
 
@@ -116,14 +117,14 @@ func (d *Device) placeCluster(g *grid, blocks []*kernel.Block) bool {
 	for _, s := range room {
 		perGPC[s.GPC]++
 	}
-	if room = slices.DeleteFunc(room, func(s roomySM) bool { return perGPC[s.GPC] < len(blocks) }); len(room) == 0 {
+	if room = slices.DeleteFunc(room, func(s policy.SM) bool { return perGPC[s.GPC] < len(blocks) }); len(room) == 0 {
 		return false
 	}
 	d.clustered = true
 	c, running := &cluster{sms: make([]*sm, g.launch.Cluster.Size())}, make([]*block, 0, len(blocks))
 	for _, source := range blocks {
 		chosen, rank := room[d.dispatcher.policy.Choose(room)], g.launch.ClusterOf(source.At).Rank
-		room = slices.DeleteFunc(room, func(s roomySM) bool { return s.GPC != chosen.GPC || s.ID == chosen.ID })
+		room = slices.DeleteFunc(room, func(s policy.SM) bool { return s.GPC != chosen.GPC || s.ID == chosen.ID })
 		c.sms[rank] = d.sms[chosen.ID]
 		if b := d.send(g, source, chosen, 0); b.running > 0 {
 			b.cluster, b.rank, running = c, rank, append(running, b)

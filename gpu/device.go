@@ -5,6 +5,7 @@
 package gpu
 
 import (
+	"errors"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -84,6 +85,15 @@ func New(spec *Spec, options Options) (*Device, error) {
 	}
 	d.hire(min(threads, runtime.GOMAXPROCS(0)))
 	return d, nil
+}
+
+// With calls use on a new device, and closes that afterwards.
+func With(spec *Spec, options Options, use func(*Device) error) error {
+	d, err := New(spec, options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(d), d.Close())
 }
 
 // connect joins the clients to the slices. The whole round trip's latency is put on the way back, which changes no

@@ -12,16 +12,14 @@ import (
 type dispatcher struct {
 	policy  policy.BlockDispatcher
 	gpcFree []tick
-	room    []roomySM
+	room    []policy.SM
 }
 
-type roomySM = policy.SM
-
-func (d *Device) roomFor(g *grid, sms []*sm) []roomySM {
+func (d *Device) roomFor(g *grid, sms []*sm) []policy.SM {
 	room := d.dispatcher.room[:0]
 	for _, s := range sms {
 		if s.fits(g) {
-			room = append(room, roomySM{ID: s.id, GPC: d.spec.gpcOf(s.id), Blocks: len(s.blocks)})
+			room = append(room, policy.SM{ID: s.id, GPC: d.spec.gpcOf(s.id), Blocks: len(s.blocks)})
 		}
 	}
 	d.dispatcher.room = room
@@ -58,7 +56,7 @@ func (d *Device) deal(g *grid, sms []*sm, headStart Cycle) {
 	}
 }
 
-func (d *Device) send(g *grid, source *kernel.Block, to roomySM, headStart Cycle) *block {
+func (d *Device) send(g *grid, source *kernel.Block, to policy.SM, headStart Cycle) *block {
 	if g.result.Blocks == 0 {
 		d.firstBlockSent(g)
 	}

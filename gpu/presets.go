@@ -35,10 +35,7 @@ func (s *Spec) MarshalJSON() ([]byte, error) { return specfile.JSON(s) }
 func (s *Spec) Set(assignment string) error { return specfile.Set(s, assignment) }
 
 // PresetText is a preset as it is written, with the source of each number, or nil if there is none of that name.
-func PresetText(name string) []byte {
-	text, _ := fs.ReadFile(presets, strings.ToLower(name)+".toml")
-	return text
-}
+func PresetText(name string) []byte { return specfile.PresetText(presets, name) }
 
 // PresetFor names the preset that is nearest a trace's binary version.
 func PresetFor(binaryVersion int) string {

@@ -4,7 +4,6 @@ package micro
 
 import (
 	"context"
-	"errors"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -38,12 +37,10 @@ func each[Case, Row any](ctx context.Context, b Bench, cases []Case, measure fun
 	rows := make([]Row, len(cases))
 	for i, c := range cases {
 		group.Go(func() error {
-			d, err := gpu.New(b.Spec, b.Options)
-			if err != nil {
+			return gpu.With(b.Spec, b.Options, func(d *gpu.Device) (err error) {
+				rows[i], err = measure(bed{ctx, d}, c)
 				return err
-			}
-			rows[i], err = measure(bed{ctx, d}, c)
-			return errors.Join(err, d.Close())
+			})
 		})
 	}
 	return rows, group.Wait()

@@ -31,6 +31,12 @@ func Names(presets fs.FS) []string {
 	return names
 }
 
+// PresetText is a preset as it is written, or nil if there is none of that name.
+func PresetText(presets fs.FS, name string) []byte {
+	text, _ := fs.ReadFile(presets, strings.ToLower(name)+extension)
+	return text
+}
+
 // Load reads a preset by name, or a file by path, over spec. A document whose `extends` key names another preset or
 // file is laid over that one, so T needs a string field with that key. A JSON file is read as a stored result.
 func Load[T any](spec *T, presets fs.FS, nameOrPath string) error {
@@ -71,8 +77,8 @@ func read(presets fs.FS, source string) ([]byte, error) {
 	if isPath(source) {
 		return textfile.Read(source, maxFileBytes)
 	}
-	text, err := fs.ReadFile(presets, strings.ToLower(source)+extension)
-	if err != nil {
+	text := PresetText(presets, source)
+	if text == nil {
 		return nil, fmt.Errorf("no preset is named %q: choose from %s, or give a %s file",
 			source, strings.Join(Names(presets), ", "), extension)
 	}
